@@ -1,0 +1,48 @@
+"""Array types, and their form in messages."""
+
+import base64
+from typing import Annotated, Any
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import PlainSerializer, PlainValidator
+
+Floats = NDArray[np.float64]
+Integers = NDArray[np.integer[Any]]
+Flags = NDArray[np.bool_]
+Words = NDArray[np.uint64]
+
+LARGEST_PARAMETER = 1e30
+
+
+def _pack(array: NDArray[Any]) -> dict[str, Any]:
+    return {"shape": array.shape, "data": base64.b64encode(array.tobytes()).decode()}
+
+
+def _reader(dtype: str) -> PlainValidator:
+    def read(value: Any) -> NDArray[Any]:
+        match value:
+            case {"shape": [*shape], "data": str(data)} if all(type(side) is int for side in shape):
+                array = np.frombuffer(base64.b64decode(data), dtype).reshape(shape)
+            case np.ndarray():
+                array = value.astype(dtype)
+            case _:
+                raise ValueError("must be an array")
+        if not (np.abs(array) < LARGEST_PARAMETER).all():
+            raise ValueError("must hold finite numbers of a sane size")
+        return array
+
+    return PlainValidator(read)
+
+
+FloatsField = Annotated[Floats, _reader("<f8"), PlainSerializer(_pack)]
+IntegersField = Annotated[Integers, _reader("<i8"), PlainSerializer(_pack)]
+WordsField = Annotated[Words, _reader("<u8"), PlainSerializer(_pack)]
+
+
+def nearest_counts(noisy: Floats, total: float) -> Floats:
+    """The closest non-negative counts that add up to `total`."""
+    if total <= 0:
+        return np.zeros_like(noisy)
+    excess = (np.cumsum(np.sort(noisy)[::-1]) - total) / np.arange(1, len(noisy) + 1)
+    return np.asarray(np.maximum(noisy - excess.max(), 0))

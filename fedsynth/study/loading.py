@@ -1,0 +1,76 @@
+"""From what the user typed to a study."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from fedsynth.errors import Refusal
+from fedsynth.study.settings_file import read_yaml, validated
+from fedsynth.study.study import Study
+
+
+@dataclass(frozen=True)
+class Overrides:
+    """Options that take the place of the study's own values."""
+
+    epsilon: float | str | None = None
+    delta: float | None = None
+    method: str | None = None
+    rows: int | None = None
+    holdout: float | None = None
+    data: Path | None = None
+
+    def applied_to(self, study: Study) -> Study:
+        content = study.model_dump()
+        content["privacy"] |= _given(epsilon=self.epsilon, delta=self.delta)
+        content["evaluation"] |= _given(holdout=self.holdout)
+        content |= _given(rows=self.rows, method=None if self.method == study.method.name else self.method)
+        return validated(Study, content, "Options")
+
+
+def _given(**options: Any) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if value is not None}
+
+
+def load_study(sources: Sequence[Path], overrides: Overrides) -> Study:
+    """One study file, or data files that are one site each."""
+    if not sources:
+        raise Refusal("Name a study file, or one data file for each site.")
+    if not any(path.suffix.lower() in (".yaml", ".yml") for path in sources):
+        study = validated(Study, {"sites": _sites_of_files(sources)}, "Files")
+        return overrides.applied_to(_with_absolute_paths(study, overrides.data or Path.cwd()))
+    if len(sources) > 1:
+        raise Refusal("Give one study file, or data files only. A study names its data under `sites`.")
+    path = sources[0]
+    study = validated(Study, {"name": path.stem, **read_yaml(path)}, str(path))
+    if not study.reviewed:
+        raise Refusal(f"{path} is a draft. Check that all of it may be public, then set `reviewed: true`.")
+    return overrides.applied_to(_with_absolute_paths(study, overrides.data or path.parent))
+
+
+def _sites_of_files(paths: Sequence[Path]) -> dict[str, dict[str, Path]]:
+    """A site is named after its file or, where the files' names clash, after their folders."""
+    stems = [Path(path.name.removesuffix(".gz")).stem for path in paths]
+    for names in (stems, [path.resolve().parent.name for path in paths]):
+        if len(set(names)) == len(paths):
+            cleaned = [re.sub(r"^\W|[^\w .-]", "_", name)[:64] for name in names]
+            if len(set(cleaned)) == len(paths):
+                return {name: {"data": path} for name, path in zip(cleaned, paths, strict=True)}
+    raise Refusal("Two files would give sites of the same name. List each file once, or rename one.")
+
+
+def _with_absolute_paths(study: Study, folder: Path) -> Study:
+    sites = {
+        name: site.model_copy(update={"data": (folder / site.data.expanduser()).resolve()})
+        for name, site in study.sites.items()
+    }
+    owners: dict[Path, str] = {}
+    for name, site in sites.items():
+        if (first := owners.setdefault(site.data, name)) != name:
+            raise Refusal(
+                f"Sites {first} and {name} both read {site.data.name}, so its people would count twice. "
+                "Give each site its own file."
+            )
+    return study.model_copy(update={"sites": sites})

@@ -1,0 +1,98 @@
+"""The study: who takes part, and on which terms."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, ConfigDict, Field, field_validator, model_validator
+
+from fedsynth.study.columns import CategoryColumn, Column, IdColumn, Modelled, UnknownColumn
+from fedsynth.study.names import column_by_name
+from fedsynth.study.record import Record
+from fedsynth.study.sites import Delta, Epsilon, SiteName, SiteSettings
+
+MAX_ROWS = 10**9
+
+
+class Privacy(Record):
+    epsilon: Epsilon = 1.0
+    delta: Delta = 1e-6
+    colluding_sites: Annotated[int, Field(ge=0)] = 1
+    person: str | None = None
+    unit: Literal["row"] | None = None
+    max_rows_per_person: Annotated[int, Field(ge=1, le=1000)] = 1
+    max_sites_per_person: Annotated[int, Field(ge=1, le=100)] = 1
+
+    @model_validator(mode="after")
+    def _one_unit(self) -> Self:
+        if self.person and self.unit:
+            raise ValueError("give `person` or `unit: row`, not both")
+        if not self.person and self.rows_per_unit > 1:
+            raise ValueError("limits per person need `person`, the column that identifies one")
+        return self
+
+    @property
+    def rows_per_unit(self) -> int:
+        return self.max_rows_per_person * self.max_sites_per_person
+
+    @property
+    def unit_in_words(self) -> str:
+        return "one person" if self.person else "one row"
+
+
+class Evaluation(Record):
+    holdout: Annotated[float, Field(ge=0, le=0.5)] = 0.1
+    target: str | None = None
+
+
+class MethodChoice(Record):
+    """A method's name. Other keys are its options, which the method itself checks."""
+
+    model_config = ConfigDict(extra="allow")
+    name: str = "moments"
+
+
+def _named(choice: Any) -> Any:
+    return {"name": choice} if isinstance(choice, str) else choice
+
+
+class Terms(Record):
+    """The public part of a study, which every site sees and checks."""
+
+    name: Annotated[str, Field(min_length=1, max_length=200)] = "study"
+    columns: dict[str, Column] = Field(default_factory=dict)
+    privacy: Privacy = Privacy()
+    method: Annotated[MethodChoice, BeforeValidator(_named)] = MethodChoice()
+    evaluation: Evaluation = Evaluation()
+    rows: Annotated[int, Field(ge=1, le=MAX_ROWS)] | None = None
+    simulated: bool = False
+
+    @property
+    def modelled(self) -> dict[str, Column]:
+        return {name: column for name, column in self.columns.items() if isinstance(column, Modelled)}
+
+    @property
+    def may_discover_labels(self) -> bool:
+        return any(
+            isinstance(column, UnknownColumn) or (isinstance(column, CategoryColumn) and not column.values)
+            for column in self.columns.values()
+        )
+
+
+class Study(Terms):
+    sites: Annotated[dict[SiteName, SiteSettings], Field(min_length=1)]
+    reviewed: bool = True
+
+    @field_validator("sites")
+    @classmethod
+    def _distinct_sites(cls, sites: dict[str, SiteSettings]) -> dict[str, SiteSettings]:
+        # Some file systems would give both the same ledger.
+        if len({name.casefold() for name in sites}) < len(sites):
+            raise ValueError("two sites have the same name but for letter case: rename one")
+        return sites
+
+    def column(self, name: str) -> Column:
+        return self.columns.get(name) or (IdColumn() if name == self.privacy.person else column_by_name(name))
+
+    def terms(self, header: list[str]) -> Terms:
+        """The terms with an entry for every column of `header`, in its order."""
+        columns = {name: self.column(name) for name in header}
+        return Terms(**{field: getattr(self, field) for field in Terms.model_fields} | {"columns": columns})

@@ -1,0 +1,1 @@
+"""Read, harmonise, encode, decode and write tables."""
