@@ -1,0 +1,1 @@
+"""Utility and risk measures: plain functions of two tables."""

@@ -1,0 +1,1 @@
+"""Noise, accounting, the ledger and masking."""

@@ -1,0 +1,173 @@
+"""A site's record of what it has spent, over all studies and runs."""
+
+import math
+import sqlite3
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import reduce
+from operator import or_
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+
+from fedsynth.database import Database
+from fedsynth.errors import Refusal
+from fedsynth.privacy.accounting import Allowance, Cost, Guarantee
+from fedsynth.study.sites import Cap
+
+FORMAT = 1
+TABLES = [
+    "cap (epsilon REAL, delta REAL NOT NULL)",
+    """runs (run TEXT PRIMARY KEY, study TEXT NOT NULL, started TEXT DEFAULT CURRENT_TIMESTAMP,
+        curve BLOB NOT NULL, threshold_delta REAL NOT NULL, conversion_delta REAL NOT NULL,
+        open INTEGER NOT NULL DEFAULT 1)""",
+    """charges (run TEXT REFERENCES runs, sequence INTEGER, time TEXT DEFAULT CURRENT_TIMESTAMP,
+        part TEXT NOT NULL, what TEXT NOT NULL, curve BLOB NOT NULL, threshold_delta REAL NOT NULL,
+        question_hash BLOB NOT NULL, reply BLOB, PRIMARY KEY (run, sequence))""",
+]
+
+# The two parts hold disjoint people.
+Part = Literal["training", "holdout"]
+
+
+@dataclass(frozen=True)
+class Charge:
+    run: str
+    sequence: int
+    question_hash: bytes
+    part: Part
+    what: str
+    cost: Cost
+
+
+@dataclass(frozen=True)
+class Balance:
+    spent: Guarantee
+    committed: Guarantee  # spent, or reserved by a run that has not ended
+    cap: Cap | None
+    runs: int
+    next_run_epsilon: float | None  # the most that one more run may take; None without a cap
+
+
+class Ledger:
+    def __init__(self, path: Path) -> None:
+        self._database = Database(path, TABLES, FORMAT)
+
+    def set_cap(self, cap: Cap) -> None:
+        """The cap stays until another is set, so a study that omits it does not lift it."""
+        with self._database.transaction() as db:
+            db.execute("DELETE FROM cap")
+            db.execute("INSERT INTO cap VALUES (?, ?)", (cap.epsilon, cap.delta))
+
+    def reserve(self, run: str, study: str, allowance: Allowance) -> None:
+        with self._database.transaction() as db:
+            db.execute(
+                "INSERT OR IGNORE INTO runs (run, study, curve, threshold_delta, conversion_delta) "
+                "VALUES (?, ?, ?, ?, ?)",
+                (run, study, *_stored(allowance.whole), allowance.conversion_delta),
+            )
+            if db.total_changes:
+                _enforce_cap(db, allowance)
+
+    def answer_once(self, charge: Charge, answer: Callable[[], bytes]) -> bytes:
+        """Commit the charge together with its reply. A repeat gets the same bytes and costs nothing."""
+        with self._database.transaction() as db:
+            run = db.execute("SELECT * FROM runs WHERE run = ? AND open", (charge.run,)).fetchone()
+            if run is None:
+                raise Refusal("This run is not reserved in the ledger, or has ended.")
+            key = (charge.run, charge.sequence)
+            if earlier := db.execute("SELECT * FROM charges WHERE run = ? AND sequence = ?", key).fetchone():
+                if earlier["question_hash"] != charge.question_hash:
+                    raise Refusal(f"Question {charge.sequence} of this run was asked before, in other words.")
+                return bytes(earlier["reply"])
+            if not (_by_part(db, charge.run)[charge.part] + charge.cost).within(_cost(run)):
+                raise Refusal("This question would spend more than the run reserved.")
+            reply = answer()
+            db.execute(
+                "INSERT INTO charges (run, sequence, part, what, curve, threshold_delta, question_hash, reply) "
+                "VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+                (*key, charge.part, charge.what, *_stored(charge.cost), charge.question_hash, reply),
+            )
+            return reply
+
+    def close(self, run: str) -> None:
+        """Free what the run reserved and did not spend. Its replies will not be asked for again."""
+        with self._database.transaction() as db:
+            db.execute("UPDATE runs SET open = 0 WHERE run = ?", (run,))
+            db.execute("UPDATE charges SET reply = NULL WHERE run = ?", (run,))
+            db.execute("DELETE FROM runs WHERE run = ? AND run NOT IN (SELECT run FROM charges)", (run,))
+
+    def balance(self) -> Balance:
+        with self._database.transaction() as db:
+            cap, committed = _cap(db), _total(db, with_reservations=True)
+            return Balance(
+                spent=_total(db, with_reservations=False).guarantee,
+                committed=committed.guarantee,
+                cap=cap,
+                runs=db.execute("SELECT COUNT(DISTINCT run) FROM charges").fetchone()[0],
+                next_run_epsilon=committed.room_under(cap.epsilon) if cap and cap.epsilon else None,
+            )
+
+
+@dataclass(frozen=True)
+class _Total:
+    """Runs are stated together at the smallest of their deltas, so one run alone keeps its own figures."""
+
+    cost: Cost
+    conversion_delta: float
+
+    @property
+    def guarantee(self) -> Guarantee:
+        epsilon = self.cost.epsilon(conversion_delta=self.conversion_delta)
+        delta = self.conversion_delta + self.cost.threshold_delta if epsilon else 0.0
+        return Guarantee(epsilon=round(epsilon, 6) if math.isfinite(epsilon) else None, delta=delta)
+
+    def room_under(self, epsilon: float) -> float:
+        rho = self.cost.rho_left(epsilon=epsilon, conversion_delta=self.conversion_delta)
+        return Cost.of(rho=rho).epsilon(conversion_delta=self.conversion_delta)
+
+
+def _total(db: sqlite3.Connection, *, with_reservations: bool) -> _Total:
+    total, deltas = Cost(), []
+    for run in db.execute("SELECT * FROM runs").fetchall():
+        reserved = with_reservations and run["open"]
+        if costs := [_cost(run)] if reserved else _by_part(db, run["run"]).values():
+            total += reduce(or_, costs)
+            deltas.append(run["conversion_delta"])
+    return _Total(total, min(deltas, default=1e-6))
+
+
+def _enforce_cap(db: sqlite3.Connection, allowance: Allowance) -> None:
+    cap = _cap(db)
+    if cap is not None and cap.epsilon is None:
+        return
+    if not allowance.private:
+        raise Refusal("It does not allow runs without privacy. To allow them, give it `budget: {epsilon: off}`.")
+    after = _total(db, with_reservations=True).guarantee
+    if cap and cap.epsilon and (after.epsilon is None or after.epsilon > cap.epsilon or after.delta > cap.delta):
+        raise Refusal(
+            f"This run would bring its total to {after}, past its cap of epsilon {cap.epsilon:g}, "
+            f"delta {cap.delta:g}. See `fedsynth budget`, then lower --epsilon or raise the site's `budget`."
+        )
+
+
+def _cap(db: sqlite3.Connection) -> Cap | None:
+    row = db.execute("SELECT * FROM cap").fetchone()
+    return Cap(**row) if row else None
+
+
+def _by_part(db: sqlite3.Connection, run: str) -> dict[str, Cost]:
+    costs: dict[str, Cost] = defaultdict(Cost)
+    for row in db.execute("SELECT part, curve, threshold_delta FROM charges WHERE run = ?", (run,)):
+        costs[row["part"]] += _cost(row)
+    return costs
+
+
+def _stored(cost: Cost) -> tuple[bytes, float]:
+    return cost.curve.astype("<f8").tobytes(), cost.threshold_delta
+
+
+def _cost(row: sqlite3.Row) -> Cost:
+    return Cost(np.frombuffer(row["curve"], "<f8"), row["threshold_delta"])

@@ -1,0 +1,1 @@
+"""The closed set of sums that a site can be asked for."""

@@ -1,0 +1,13 @@
+"""The list of sums. A site refuses any other."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from fedsynth.queries.schema import CellKinds, DecimalPlaces, Histograms, VocabularyCounts
+from fedsynth.queries.tallies import ColumnCounts, GroupedCounts, RowCount
+
+AnyQuery = Annotated[
+    RowCount | CellKinds | DecimalPlaces | Histograms | VocabularyCounts | ColumnCounts | GroupedCounts,
+    Field(discriminator="kind"),
+]

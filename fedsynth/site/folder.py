@@ -1,0 +1,69 @@
+"""What a site keeps, in a folder that its owner alone can read."""
+
+import shutil
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+from filelock import FileLock
+
+from fedsynth.errors import Refusal
+from fedsynth.home import home, private_folder, write_private
+from fedsynth.privacy.ledger import Ledger
+
+
+def _sites_root(simulated: bool) -> Path:
+    return private_folder(home() / ("simulated-sites" if simulated else "sites"))
+
+
+class SiteFolder:
+    def __init__(self, name: str, simulated: bool = False) -> None:
+        self.name = name
+        self.simulated = simulated
+        self.path = private_folder(_sites_root(simulated) / name)
+
+    @classmethod
+    def existing(cls) -> list["SiteFolder"]:
+        return [
+            cls(ledger.parent.name, simulated)
+            for simulated in (False, True)
+            for ledger in sorted(_sites_root(simulated).glob("*/ledger.db"))
+        ]
+
+    @cached_property
+    def ledger(self) -> Ledger:
+        return Ledger(self.path / "ledger.db")
+
+    @cached_property
+    def identity(self) -> Ed25519PrivateKey:
+        path = self.path / "identity.key"
+        with FileLock(self.path / "identity.lock", mode=0o600):
+            if not path.exists():
+                write_private(path, Ed25519PrivateKey.generate().private_bytes_raw())
+        return Ed25519PrivateKey.from_private_bytes(path.read_bytes())
+
+    def snapshot(self, run: str) -> Path:
+        return private_folder(self.path / "snapshots") / run
+
+    def delete_snapshot(self, run: str) -> None:
+        if self.snapshot(run).exists():
+            shutil.rmtree(self.snapshot(run))
+
+    def results(self, run: str) -> Path:
+        """Validation results and exact scores, which stay here."""
+        return private_folder(private_folder(self.path / "results") / run)
+
+    @contextmanager
+    def keeping_errors(self) -> Iterator[None]:
+        """An unexpected error may quote a cell, so it is kept here and a blank one is passed on."""
+        try:
+            yield
+        except Refusal:
+            raise
+        except Exception:
+            log = self.path / "last-error.txt"
+            write_private(log, traceback.format_exc().encode())
+            raise Refusal(f"Site {self.name} failed unexpectedly. Its holder finds the cause in {log}.") from None

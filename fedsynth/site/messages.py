@@ -1,0 +1,125 @@
+"""Everything that may pass between the coordinator and a site."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field, StringConstraints, TypeAdapter
+
+from fedsynth.arrays import WordsField
+from fedsynth.privacy.accounting import Guarantee
+from fedsynth.privacy.ledger import Part
+from fedsynth.privacy.masking import SignedKey
+from fedsynth.queries.catalogue import AnyQuery
+from fedsynth.study.record import Record
+from fedsynth.study.sites import Sharing
+from fedsynth.study.study import Terms
+from fedsynth.tables.encoding import Encoding
+from fedsynth.tables.quantities import Scale
+
+RunId = Annotated[str, StringConstraints(pattern="^[0-9a-f]{32}$")]
+Rho = Annotated[float, Field(ge=1e-15, le=1e6)]
+
+
+class Request(Record):
+    run: RunId
+
+
+class Reserve(Request):
+    kind: Literal["reserve"] = "reserve"
+    terms: Terms
+
+
+class ShareKeys(Request):
+    kind: Literal["keys"] = "keys"
+    keys: dict[str, SignedKey]
+
+
+class AskCumulative(Request):
+    kind: Literal["cumulative"] = "cumulative"
+
+
+class End(Request):
+    kind: Literal["end"] = "end"
+
+
+class Question(Request):
+    """A request that reads rows. The coordinator journals it, and the site's ledger records it."""
+
+    sequence: Annotated[int, Field(ge=0, lt=2**63)] = 0
+
+
+class AskSum(Question):
+    kind: Literal["sum"] = "sum"
+    query: AnyQuery
+    rho: Rho
+    part: Part
+
+
+class AskLabels(Question):
+    kind: Literal["labels"] = "labels"
+    columns: Annotated[tuple[str, ...], Field(min_length=1)]
+    rho: Rho
+
+
+class AskRanges(Question):
+    kind: Literal["ranges"] = "ranges"
+    scales: dict[str, Scale]
+
+
+class AskScores(Question):
+    kind: Literal["scores"] = "scores"
+    encoding: Encoding
+    synthetic: bytes
+
+
+class Reserved(Record):
+    kind: Literal["reserved"] = "reserved"
+    key: SignedKey
+    share: Sharing
+
+
+class Cumulative(Record):
+    kind: Literal["cumulative"] = "cumulative"
+    spent: Guarantee
+
+
+class Done(Record):
+    kind: Literal["done"] = "done"
+
+
+class MaskedShare(Record):
+    kind: Literal["share"] = "share"
+    words: WordsField
+
+
+class Labels(Record):
+    kind: Literal["labels"] = "labels"
+    labels: dict[str, list[str]]
+
+
+class Ranges(Record):
+    kind: Literal["ranges"] = "ranges"
+    steps: dict[str, tuple[float, float]]
+
+
+class Scores(Record):
+    """Empty unless the site shares exact metrics."""
+
+    kind: Literal["scores"] = "scores"
+    scores: dict[str, float]
+
+
+class Refused(Record):
+    kind: Literal["refused"] = "refused"
+    reason: str
+
+
+AnyQuestion = AskSum | AskLabels | AskRanges | AskScores
+AnyRequest = Reserve | ShareKeys | AskCumulative | End | AnyQuestion
+Reply = Reserved | Cumulative | Done | MaskedShare | Labels | Ranges | Scores | Refused
+
+REQUESTS: TypeAdapter[AnyRequest] = TypeAdapter(Annotated[AnyRequest, Field(discriminator="kind")])
+REPLIES: TypeAdapter[Reply] = TypeAdapter(Annotated[Reply, Field(discriminator="kind")])
+
+
+def serialised(message: Record) -> bytes:
+    return message.model_dump_json().encode()

@@ -1,0 +1,130 @@
+"""One site in one run: what it charges for each question, and what it answers."""
+
+import hashlib
+import json
+from collections.abc import Callable
+
+import numpy as np
+
+from fedsynth.errors import Refusal
+from fedsynth.home import write_private
+from fedsynth.privacy.accounting import Allowance, Cost
+from fedsynth.privacy.ledger import Charge, Part
+from fedsynth.privacy.masking import Masks, Roster, run_context, signed_key
+from fedsynth.privacy.noise import NoisePlan
+from fedsynth.privacy.thresholds import Threshold
+from fedsynth.site import messages
+from fedsynth.site.folder import SiteFolder
+from fedsynth.site.metadata import common_labels, exact_labels, exact_ranges
+from fedsynth.site.scoring import exact_scores
+from fedsynth.site.snapshot import Snapshot
+from fedsynth.study.sites import Sharing
+from fedsynth.tables.cells import from_bytes
+
+MAX_ENTRIES = 5_000_000
+
+
+class Participation:
+    def __init__(self, run: str, folder: SiteFolder, share: Sharing, roster: Roster) -> None:
+        self._run, self._folder, self._share, self._roster = run, folder, share, roster
+        self._snapshot = Snapshot.open(folder.snapshot(run))
+        self._terms = self._snapshot.terms
+        self._allowance = Allowance.of(self._terms)
+        self._context = run_context(run, roster, self._terms.model_dump_json())
+        self._masks: Masks | None = None
+
+    def reserve(self, request: messages.Reserve) -> messages.Reserved:
+        if request.terms != self._terms:
+            raise Refusal("These are not the terms that it approved.")
+        self._folder.ledger.reserve(self._run, self._terms.name, self._allowance)
+        key = signed_key(self._folder.identity, self._snapshot.run_key, self._context)
+        return messages.Reserved(key=key, share=self._share)
+
+    def take_keys(self, request: messages.ShareKeys) -> messages.Done:
+        self._masks = Masks.agree(self._folder.name, self._snapshot.run_key, request.keys, self._roster, self._context)
+        return messages.Done()
+
+    def answer(self, question: messages.AnyQuestion) -> bytes:
+        match question:
+            case messages.AskSum():
+                cost = self._allowance.cost(rho=question.rho)
+                what = f"masked sum: {question.query.kind}"
+                return self._charged(question, what, cost, lambda: self._masked_sum(question), question.part)
+            case messages.AskLabels():
+                return self._labels(question)
+            case messages.AskRanges():
+                return self._ranges(question)
+            case messages.AskScores():
+                return self._scores(question)
+
+    def _charged(
+        self,
+        question: messages.Question,
+        what: str,
+        cost: Cost,
+        reply: Callable[[], messages.Reply],
+        part: Part = "training",
+    ) -> bytes:
+        """The one way out for anything computed from rows."""
+        charge = Charge(self._run, question.sequence, _hash(question), part, what, cost)
+        return self._folder.ledger.answer_once(charge, lambda: messages.serialised(reply()))
+
+    def _masked_sum(self, question: messages.AskSum) -> messages.MaskedShare:
+        query = question.query
+        if self._masks is None:
+            raise Refusal("It has not been given the other sites' keys.")
+        if query.entries > MAX_ENTRIES:
+            raise Refusal(f"A sum may have {MAX_ENTRIES:,} entries, not {query.entries:,}.")
+        plan = NoisePlan.of(
+            row_sensitivity=query.sensitivity,
+            entries=query.entries,
+            rho=question.rho,
+            privacy=self._terms.privacy,
+            sites=len(self._roster),
+        )
+        # A site that keeps its metrics to itself still adds its noise, which the others rely on.
+        withheld = question.part == "holdout" and self._share.metrics == "none"
+        total = np.zeros(query.entries) if withheld else query.total(self._snapshot.parts[question.part])
+        words = self._masks.masked(plan.noisy_share(total), question.sequence, _hash(question))
+        return messages.MaskedShare(words=words)
+
+    def _labels(self, question: messages.AskLabels) -> bytes:
+        rows, columns = self._snapshot.parts["training"], question.columns
+        if self._share.metadata == "none":
+            return messages.serialised(messages.Labels(labels={}))
+        if self._share.metadata == "exact":
+            return self._charged(
+                question, "exact labels", Cost(), lambda: messages.Labels(labels=exact_labels(rows, columns))
+            )
+        delta = self._allowance.threshold_delta
+        if not delta:
+            raise Refusal("The approved terms leave no labels to discover.")
+        threshold = Threshold.of(columns=len(columns), rho=question.rho, delta=delta, privacy=self._terms.privacy)
+        return self._charged(
+            question,
+            "labels above a noisy threshold",
+            self._allowance.cost(rho=question.rho, threshold_delta=delta),
+            lambda: messages.Labels(labels=common_labels(rows, columns, threshold)),
+        )
+
+    def _ranges(self, question: messages.AskRanges) -> bytes:
+        if self._share.metadata != "exact":
+            raise Refusal("It does not share exact metadata.")
+        rows = self._snapshot.parts["training"]
+        return self._charged(
+            question,
+            "exact ranges",
+            Cost(),
+            lambda: messages.Ranges(steps=exact_ranges(rows, question.scales)),
+        )
+
+    def _scores(self, question: messages.AskScores) -> bytes:
+        scores = exact_scores(self._snapshot, from_bytes(question.synthetic), question.encoding)
+        write_private(self._folder.results(self._run) / "evaluation.json", json.dumps(scores, indent=2).encode())
+        if self._share.metrics != "exact":
+            return messages.serialised(messages.Scores(scores={}))
+        return self._charged(question, "exact scores", Cost(), lambda: messages.Scores(scores=scores))
+
+
+def _hash(question: messages.Question) -> bytes:
+    return hashlib.sha256(messages.serialised(question)).digest()

@@ -1,0 +1,54 @@
+"""A site as the coordinator meets it: bytes in, bytes out."""
+
+from pydantic import ValidationError
+
+from fedsynth.errors import Refusal
+from fedsynth.privacy.masking import Roster
+from fedsynth.site import messages
+from fedsynth.site.folder import SiteFolder
+from fedsynth.site.participation import Participation
+from fedsynth.study.sites import Sharing
+
+
+class Site:
+    """The roster and the sharing levels are the site's own; no message can change them."""
+
+    def __init__(self, folder: SiteFolder, share: Sharing, roster: Roster) -> None:
+        self._folder, self._share, self._roster = folder, share, roster
+        self._runs: dict[str, Participation] = {}
+
+    def handle(self, message: bytes) -> bytes:
+        try:
+            with self._folder.keeping_errors():
+                return self._reply_to(_parsed(message))
+        except Refusal as refusal:
+            return messages.serialised(messages.Refused(reason=str(refusal)))
+
+    def _reply_to(self, request: messages.AnyRequest) -> bytes:
+        match request:
+            case messages.Reserve():
+                return messages.serialised(self._in(request.run).reserve(request))
+            case messages.ShareKeys():
+                return messages.serialised(self._in(request.run).take_keys(request))
+            case messages.AskCumulative():
+                return messages.serialised(messages.Cumulative(spent=self._folder.ledger.balance().spent))
+            case messages.End():
+                self._folder.ledger.close(request.run)
+                self._folder.delete_snapshot(request.run)
+                self._runs.pop(request.run, None)
+                return messages.serialised(messages.Done())
+        return self._in(request.run).answer(request)
+
+    def _in(self, run: str) -> Participation:
+        if run not in self._runs:
+            self._runs[run] = Participation(run, self._folder, self._share, self._roster)
+        return self._runs[run]
+
+
+def _parsed(message: bytes) -> messages.AnyRequest:
+    try:
+        return messages.REQUESTS.validate_json(message)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        where = ".".join(map(str, problem["loc"]))
+        raise Refusal(f"The request is malformed at `{where}`: {problem['msg']}.") from None
