@@ -1,0 +1,27 @@
+"""The list of commands, and how they end when they fail."""
+
+import sys
+
+import typer
+
+from fedsynth.cli import budget, demo, run, sample, ui
+from fedsynth.errors import Refusal
+
+app = typer.Typer(
+    help="Differentially private synthetic data from sites that may not pool their records.",
+    no_args_is_help=True,
+    add_completion=False,
+    # Typer's own tracebacks may print local variables, and so rows.
+    pretty_exceptions_enable=False,
+)
+for command in (demo.demo, run.run, sample.sample, budget.budget, ui.ui):
+    app.command()(command)
+
+
+def main() -> None:
+    try:
+        app()
+    except Refusal as refusal:
+        sys.exit(refusal.for_holder)
+    except OSError as error:
+        sys.exit(f"{error.filename or 'fedsynth'}: {error.strerror or error}.")

@@ -1,0 +1,41 @@
+"""What a run shows in the terminal."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from rich.console import Console
+from rich.status import Status
+from rich.text import Text
+
+from fedsynth.progress import WATCHER, Watcher
+
+# Users' names and labels are printed as they are, never as Rich markup.
+console = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
+
+
+class _Stages(Watcher):
+    def __init__(self, status: Status) -> None:
+        self._status, self._stage = status, ""
+
+    def stage_started(self, name: str) -> None:
+        self._stage = name
+        self._status.update(Text(name))
+
+    def stage_finished(self, name: str, seconds: float) -> None:
+        console.print(Text.assemble(("done", "green"), f"  {name:<10}", (f"{seconds:6.1f} s", "dim")))
+
+    def detail(self, text: str) -> None:
+        self._status.update(Text.assemble(self._stage, (f": {text}", "dim")))
+
+    def note(self, text: str) -> None:
+        console.print(text, style="yellow")
+
+
+@contextmanager
+def showing_progress() -> Iterator[None]:
+    with console.status("starting") as status:
+        token = WATCHER.set(_Stages(status))
+        try:
+            yield
+        finally:
+            WATCHER.reset(token)

@@ -1,0 +1,101 @@
+"""fedsynth run"""
+
+import shlex
+from importlib import import_module
+from itertools import count
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from fedsynth.cli.display import console, showing_progress
+from fedsynth.errors import Refusal
+from fedsynth.methods.catalogue import METHODS, chosen_method
+
+if TYPE_CHECKING:
+    from fedsynth.study.loading import Overrides
+    from fedsynth.tasks.stages import Outcome
+
+
+def run(
+    sources: Annotated[
+        list[Path] | None,
+        Argument(metavar="STUDY.yaml | FILE...", help="A study, or one data file for each site."),
+    ] = None,
+    epsilon: Annotated[str | None, Option(metavar="E|off", help="The privacy budget: the study's, or else 1.")] = None,
+    delta: Annotated[float | None, Option(help="The study's, or else 1e-6.")] = None,
+    method: Annotated[str | None, Option(help=f"One of: {', '.join(METHODS)}.")] = None,
+    rows: Annotated[int | None, Option(help="Rows to generate: the study's, or else the noisy pooled count.")] = None,
+    holdout: Annotated[
+        float | None, Option(help="The share of people kept for evaluation: the study's, or else 0.1.")
+    ] = None,
+    out: Annotated[Path | None, Option(help="A new or empty folder for the release.")] = None,
+    data: Annotated[Path | None, Option(help="Where the data files are, if not beside the study.")] = None,
+    resume: Annotated[bool, Option("--resume", help="Finish the interrupted run that was writing to --out.")] = False,
+) -> None:
+    """Make one synthetic table from the sites' files, without pooling them."""
+    from fedsynth.study.loading import Overrides
+
+    if resume and out is None:
+        raise Refusal("--resume needs --out, the interrupted run's folder. `fedsynth budget` lists them.")
+    overrides = Overrides(epsilon, delta, method, rows, holdout, data)
+    run_flow(sources or [], out or unused_folder("fedsynth-release"), overrides, resume)
+
+
+def unused_folder(stem: str) -> Path:
+    from fedsynth.federation.run_folder import RunFolder
+
+    names = (Path(stem if number == 1 else f"{stem}-{number}") for number in count(1))
+    return next(path for path in names if not path.exists() and not RunFolder(path).record())
+
+
+def run_flow(sources: list[Path], out: Path, overrides: "Overrides", resume: bool = False) -> None:
+    from fedsynth.federation.run_folder import RunFolder
+    from fedsynth.study.loading import load_study
+    from fedsynth.tasks.orchestration import prefect_server
+
+    # The flow checks these too, but only after seconds of start-up.
+    folder = RunFolder(out)
+    study = None if resume else load_study(sources, overrides)
+    if not resume:
+        folder.require_free_output()
+
+    def import_libraries() -> None:
+        if study:
+            chosen_method(study)
+        for module in ("fedsynth.flows.synthesis", "fedsynth.site.local_check"):
+            import_module(module)
+
+    try:
+        with showing_progress(), prefect_server(meanwhile=import_libraries):
+            from fedsynth.flows.synthesis import synthesise
+
+            outcome = synthesise(sources, out, overrides, resume)
+    except BaseException as error:
+        if folder.record() and not isinstance(error, Refusal):
+            console.print(f"Finish this run with: fedsynth run --resume --out {shlex.quote(str(out))}")
+        raise
+    _show(outcome, out)
+
+
+def _show(outcome: "Outcome", out: Path) -> None:
+    statement = outcome.statement
+    console.print()
+    for note in statement.notes:
+        console.print(note)
+    if statement.epsilon is not None:
+        guarantee = f"epsilon {statement.epsilon:g}, delta {statement.delta:g}, for {statement.unit}"
+        so_far = "unlimited" if statement.cumulative_epsilon is None else f"{statement.cumulative_epsilon:.3g}"
+        console.print(f"Guarantee: {guarantee}. All runs at these sites so far: epsilon {so_far}.", style="bold")
+    for output in statement.outside_guarantee:
+        console.print(f"Outside the guarantee: {output}", style="bold red")
+    console.print("\nEach site's own results, which stay with it:")
+    for site, results in outcome.site_results.items():
+        console.print(f"  {site}: {results}", style="dim")
+    console.print(
+        "\nNext:\n"
+        f"  open {out / 'report.html'}\n"
+        f"  use {out / 'synthetic.csv'}\n"
+        f"  fedsynth sample {shlex.quote(str(out / 'model'))} --rows 1000 --out more.csv\n"
+        "  fedsynth ui"
+    )

@@ -1,0 +1,37 @@
+"""fedsynth sample"""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+import fedsynth
+from fedsynth.cli.display import console
+from fedsynth.errors import Refusal
+
+
+def sample(
+    model: Annotated[Path, Argument(metavar="MODEL", help="The `model` folder of a release.")],
+    rows: Annotated[int, Option(help="How many rows to draw.")],
+    out: Annotated[Path, Option(help="A new file for the rows.")],
+    where: Annotated[
+        list[str] | None, Option(metavar="COL=VALUE", help="Only rows with this value; `COL=` means missing.")
+    ] = None,
+    seed: Annotated[int | None, Option(min=0, help="The same seed gives the same rows.")] = None,
+) -> None:
+    """Draw more rows from a model. This spends nothing."""
+    from fedsynth.tables.writing import write_table
+
+    conditions: dict[str, str] = {}
+    for condition in where or []:
+        name, equals, value = (part.strip() for part in condition.partition("="))
+        if not equals:
+            raise Refusal(f'--where takes COL=VALUE, not "{condition}".')
+        if conditions.setdefault(name, value) != value:
+            raise Refusal(f'--where gives "{name}" two values. Give one.')
+    if out.exists():
+        raise Refusal(f"{out} exists, and is never overwritten. Choose another --out.")
+    batches = fedsynth.load(model).batches(rows, conditions, seed)
+    out.parent.mkdir(parents=True, exist_ok=True)
+    write_table(batches, out)
+    console.print(f"Wrote {rows:,} rows to {out}.")

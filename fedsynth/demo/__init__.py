@@ -1,0 +1,1 @@
+"""Simulated data to try fedsynth on."""

@@ -1,0 +1,1 @@
+"""Private discovery of whatever the study does not declare."""

@@ -1,0 +1,107 @@
+"""One column's noisy histogram, refined round by round where it has rows to spare."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+from scipy.interpolate import PchipInterpolator
+
+from fedsynth.arrays import Floats, nearest_counts
+
+# In standard deviations of a round's noise.
+THIN = 2.0
+PIECE = 1.5
+CLEAR = 4.5
+
+MOST_PIECES = 32
+MOST_CELLS = 600
+
+
+@dataclass(frozen=True)
+class Histogram:
+    """Edges are whole steps of the column's scale. Counts may be negative."""
+
+    edges: Floats
+    counts: Floats
+    variances: Floats
+
+    @classmethod
+    def measured(cls, edges: Floats, counts: Floats, sigma: float) -> "Histogram":
+        return cls(edges, counts, np.full(len(counts), sigma**2))
+
+    def cells(self, start: int, stop: int) -> "Histogram":
+        return Histogram(self.edges[start : stop + 1], self.counts[start:stop], self.variances[start:stop])
+
+    def around_its_values(self, open_below: bool, open_above: bool) -> "Histogram | None":
+        """Cut an undeclared end back to the clear cells and their likely neighbours. None if none is clear."""
+        evidence = self.counts / np.sqrt(self.variances)
+        clear = np.flatnonzero((evidence > CLEAR) | ((evidence == evidence.max()) & (evidence > CLEAR - 1)))
+        if not len(clear):
+            return None
+        start, stop = clear[0] if open_below else 0, clear[-1] + 1 if open_above else len(evidence)
+        while start > 0 and evidence[start - 1] > THIN:
+            start -= 1
+        while stop < len(evidence) and evidence[stop] > THIN:
+            stop += 1
+        return self.cells(start, stop)
+
+    def without_empty_ends(self, open_below: bool, open_above: bool) -> "Histogram":
+        filled = np.flatnonzero(self.counts > THIN * np.sqrt(self.variances))
+        if not len(filled):
+            return self
+        return self.cells(filled[0] if open_below else 0, filled[-1] + 1 if open_above else len(self.counts))
+
+    def with_thin_cells_merged(self, sigma: float) -> "Histogram":
+        """A run of nearly empty cells is measured again as one, which pays for the noise once."""
+        starts, run = [], None
+        for cell, count in enumerate(self.counts):
+            thin = count < THIN * sigma
+            if run is None or not thin or run >= 2 * THIN * sigma:
+                starts.append(cell)
+                run = 0.0
+            run = run + count if thin else None
+        counts, variances = (np.add.reduceat(values, starts) for values in (self.counts, self.variances))
+        return Histogram(self.edges[[*starts, -1]], counts, variances)
+
+    def finer_edges(self, sigma: float) -> Floats:
+        """Cut each cell into as many pieces as its count can fill. Round values, where heaps are, stand alone."""
+        piece = max(PIECE * sigma, 2 * self.counts.sum() / MOST_CELLS)
+        edges = [self.edges]
+        for (low, high), count in zip(pairwise(self.edges), self.counts, strict=True):
+            pieces = min(int(count / piece), MOST_PIECES)
+            if pieces >= 2 and high - low > 1:
+                pieces = int(high - low) if high - low <= 2 * pieces else pieces
+                heap = _roundest(low, high)
+                edges += [np.floor(np.linspace(low, high, pieces + 1)[1:-1]), np.array([heap, heap + 1])]
+        return np.unique(np.concatenate(edges))
+
+    def refined(self, edges: Floats, noisy: Floats, sigma: float) -> "Histogram":
+        """Take in a measurement on finer edges. Pieces follow a smooth curve unless they clearly do not."""
+        curve = PchipInterpolator(self.edges, np.cumsum([0, *np.maximum(self.counts, sigma / 100)]))
+        smooth = np.maximum(np.diff(curve(edges)), 1e-9)
+        counts, variances = np.empty(len(noisy)), np.empty(len(noisy))
+        for cell, (start, stop) in enumerate(pairwise(np.searchsorted(edges, self.edges))):
+            pieces, size = slice(start, stop), stop - start
+            variance = 1 / (1 / self.variances[cell] + 1 / (size * sigma**2))
+            total = variance * (self.counts[cell] / self.variances[cell] + noisy[pieces].mean() / sigma**2)
+            if size == 1:
+                counts[pieces], variances[pieces] = total, variance
+                continue
+            expected = total * smooth[pieces] / smooth[pieces].sum()
+            surprise = noisy[pieces] - expected - (noisy[pieces].sum() - total) / size
+            trust = max(0.0, 1 - size * sigma**2 / max(surprise @ surprise, 1e-12))
+            counts[pieces] = nearest_counts(expected + trust * surprise, total)
+            variances[pieces] = max(trust, 1 / size) * sigma**2
+        return Histogram(edges, counts, variances)
+
+    @property
+    def weights(self) -> Floats:
+        """Counts, with those that are within noise of zero set to it."""
+        weights = np.where(self.counts > np.sqrt(self.variances), self.counts, 0)
+        return weights if weights.any() else np.diff(self.edges)
+
+
+def _roundest(low: float, high: float) -> float:
+    """The value in [low, high) that is a multiple of the largest of 1, 5, 10, 50, 100, ..."""
+    units = [factor * 10.0**power for power in range(30, -1, -1) for factor in (5, 1)]
+    return next((value for unit in units if low <= (value := np.ceil(low / unit) * unit) < high), low)

@@ -1,0 +1,52 @@
+"""From the study's terms to a full encoding."""
+
+from dataclasses import dataclass
+
+from fedsynth.errors import Refusal, quoted
+from fedsynth.federation.discovery.labels import category_codings
+from fedsynth.federation.discovery.ranges import quantity_codings
+from fedsynth.federation.discovery.types import with_precision, with_types
+from fedsynth.federation.federation import Federation
+from fedsynth.study.columns import CategoryColumn, IdColumn, QuantityColumn, UnknownColumn
+from fedsynth.tables.categories import OTHER
+from fedsynth.tables.encoding import Encoding, OutputColumn
+from fedsynth.tables.ids import FreshIds
+
+
+@dataclass(frozen=True)
+class Schema:
+    """The notes follow from the study and from noisy sums alone, so they may be released."""
+
+    encoding: Encoding
+    notes: list[str]
+
+
+def discover_schema(federation: Federation) -> Schema:
+    declared = federation.terms.columns
+    columns = with_precision(federation, with_types(federation, federation.terms.modelled))
+    categories = category_codings(federation, {n: c for n, c in columns.items() if isinstance(c, CategoryColumn)})
+    quantities = quantity_codings(federation, {n: c for n, c in columns.items() if isinstance(c, QuantityColumn)})
+    ids = {name: FreshIds(name=name) for name, column in declared.items() if isinstance(column, IdColumn)}
+
+    unlabelled = [name for name, coding in categories.items() if not coding.labels]
+    free_text = [name for name in unlabelled if isinstance(declared[name], UnknownColumn)]
+    found: dict[str, OutputColumn] = {**categories, **quantities, **ids}
+    encoding = Encoding(columns=tuple(found[name] for name in declared if name in found and name not in free_text))
+    if not encoding.codings:
+        raise Refusal("No column has values common enough to be found privately. Declare them under `columns`.")
+
+    notes = {
+        "Given fresh ids: {}.": list(ids),
+        "Left out, by the study or because the name suggests personal details: {}.": [
+            name for name in declared if name not in found
+        ],
+        "Left out, because no label is common enough to be named: {}. If it is a category, declare its "
+        "`values`.": free_text,
+        f'Labels too rare to be named privately appear as "{OTHER}" in: {{}}. Declaring `values` keeps them.': [
+            name for name, coding in categories.items() if coding.other and name not in free_text
+        ],
+        "Left empty, because it has too few values to find their range: {}. Declare `min` and `max`.": [
+            name for name, coding in quantities.items() if not coding.weights
+        ],
+    }
+    return Schema(encoding, [note.format(quoted(names, most=1000)) for note, names in notes.items() if names])

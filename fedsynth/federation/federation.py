@@ -1,0 +1,168 @@
+"""All the sites of one run, as one thing to ask."""
+
+from collections.abc import Mapping, Sequence
+from typing import Protocol, TypeVar, cast
+
+import pyarrow as pa
+
+from fedsynth.errors import Refusal
+from fedsynth.federation.journal import Journal
+from fedsynth.privacy.accounting import Allowance, Guarantee
+from fedsynth.privacy.ledger import Part
+from fedsynth.privacy.noise import NoisePlan
+from fedsynth.progress import watcher
+from fedsynth.queries.catalogue import AnyQuery
+from fedsynth.queries.query import Measurement, Query
+from fedsynth.queries.tallies import RowCount, Tallies, noisy_tables
+from fedsynth.site import messages
+from fedsynth.study.record import Record
+from fedsynth.study.sites import Sharing
+from fedsynth.study.study import Terms
+from fedsynth.tables.cells import to_bytes
+from fedsynth.tables.encoding import Encoding
+from fedsynth.tables.quantities import Scale
+
+R = TypeVar("R", bound=Record)
+Q = TypeVar("Q", bound=Query)
+Asked = TypeVar("Asked", bound=messages.Question)
+
+ROW_COUNT_SHARE = 0.005
+# Shares that add up to one must not pass the reservation by a rounding error.
+SLACK = 1 - 1e-9
+
+
+class Transport(Protocol):
+    def exchange(self, message: bytes) -> dict[str, bytes]:
+        """Send one message to every site, and return every site's reply."""
+
+
+def replies_of(kind: type[R], replies: Mapping[str, bytes]) -> dict[str, R]:
+    """One refusal stops the round: it never goes on with fewer sites, and so with less noise."""
+    parsed = {site: messages.REPLIES.validate_json(reply) for site, reply in replies.items()}
+    if others := {site: reply for site, reply in parsed.items() if not isinstance(reply, kind)}:
+        raise Refusal(
+            "\n".join(
+                f"Site {site} refused. {getattr(reply, 'reason', 'Its reply made no sense.')}"
+                for site, reply in others.items()
+            )
+        )
+    return cast(dict[str, R], parsed)
+
+
+class Federation:
+    def __init__(self, run: str, terms: Terms, transport: Transport, journal: Journal) -> None:
+        """Reserves the run at every site, before any of them spends."""
+        self.terms = terms
+        self.allowance = Allowance.of(terms)
+        self.stage = "train"
+        self._run, self._transport, self._journal = run, transport, journal
+        self._sequence = 0
+        self._spent: dict[Part, float] = {"training": 0.0, "holdout": 0.0}
+        self._row_counts: list[tuple[float, float]] = []
+        self._sent_exactly: dict[str, None] = {}
+
+        reserved = self._request(messages.Reserve(run=run, terms=terms), messages.Reserved)
+        self.sharing: dict[str, Sharing] = {site: reply.share for site, reply in reserved.items()}
+        keys = {site: reply.key for site, reply in reserved.items()}
+        self._request(messages.ShareKeys(run=run, keys=keys), messages.Done)
+
+    def sum(self, query: Q, *, rho: float, part: Part = "training") -> Measurement[Q]:
+        """The noisy total over all sites. Use the measurement's query: a resumed run replays its journal."""
+        watcher().detail(f"asking for {query.kind}")
+        question = messages.AskSum(run=self._run, query=cast(AnyQuery, query), rho=rho, part=part)
+        asked, shares = self._ask(question, messages.MaskedShare, rho)
+        self._spent[part] += asked.rho
+        plan = self._noise_plan(asked.query, asked.rho)
+        values = plan.total([share.words for share in shares.values()])
+        if isinstance(asked.query, Tallies) and part == "training":
+            tables = noisy_tables(Measurement(asked.query, values, plan.sigma))
+            self._row_counts += [(counts.sum(), len(counts) * sigma**2) for counts, sigma in tables]
+        return Measurement(cast(Q, asked.query), values, plan.sigma)
+
+    def sigma(self, query: Query, *, rho: float) -> float:
+        """The noise that `sum` would bring. Asks nothing."""
+        return self._noise_plan(query, rho).sigma
+
+    def rho_left(self, part: Part = "training") -> float:
+        return (self.allowance.rho - self._spent[part]) * SLACK
+
+    def noisy_rows(self) -> float:
+        """The training rows of all sites, estimated from every count so far; measured if there is none."""
+        if not self._row_counts:
+            self.sum(RowCount(), rho=ROW_COUNT_SHARE * self.allowance.rho)
+        precision = sum(1 / variance for _, variance in self._row_counts)
+        return max(1.0, sum(count / variance for count, variance in self._row_counts) / precision)
+
+    def labels(self, columns: Sequence[str], *, rho: float) -> dict[str, set[str]]:
+        """The labels that any site names. This spends the run's delta for thresholds, so ask once."""
+        watcher().detail("asking for labels")
+        charged = any(share.metadata == "private" for share in self.sharing.values())
+        question = messages.AskLabels(run=self._run, columns=tuple(columns), rho=rho)
+        asked, replies = self._ask(question, messages.Labels, rho * charged)
+        self._spent["training"] += asked.rho * charged
+        for site, share in self.sharing.items():
+            if share.metadata == "exact":
+                self._sent_exactly[f"Site {site} sent its exact labels of: {', '.join(columns)}."] = None
+        return {name: {label for reply in replies.values() for label in reply.labels.get(name, ())} for name in columns}
+
+    def exact_ranges(self, scales: Mapping[str, Scale]) -> dict[str, tuple[float, float]]:
+        """The lowest and highest step of each column, if every site shares exact metadata."""
+        if not scales or any(share.metadata != "exact" for share in self.sharing.values()):
+            return {}
+        _, replies = self._ask(messages.AskRanges(run=self._run, scales=dict(scales)), messages.Ranges)
+        self._sent_exactly[f"Every site sent its exact minimum and maximum of: {', '.join(scales)}."] = None
+        ends = {name: [end for reply in replies.values() for end in reply.steps.get(name, ())] for name in scales}
+        return {name: (min(found), max(found)) for name, found in ends.items() if found}
+
+    def site_scores(self, synthetic: pa.Table, encoding: Encoding) -> dict[str, dict[str, float]]:
+        """Have every site score the table. Returns the scores of those that share them exactly."""
+        watcher().detail("each site scores the table")
+        # Never replayed: a resumed run must be judged on the table that it releases.
+        self._sequence = len(self._journal)
+        question = messages.AskScores(run=self._run, encoding=encoding, synthetic=to_bytes(synthetic))
+        replies = self._ask(question, messages.Scores)[1]
+        shared = {site: reply.scores for site, reply in replies.items() if reply.scores}
+        for site in shared:
+            self._sent_exactly[f"Site {site} sent its exact scores to MLflow. They are not in the release."] = None
+        return shared
+
+    def cumulative(self) -> dict[str, Guarantee]:
+        replies = self._request(messages.AskCumulative(run=self._run), messages.Cumulative)
+        return {site: reply.spent for site, reply in replies.items()}
+
+    def rho_by_stage(self) -> dict[str, float]:
+        return self._journal.rho_by_stage()
+
+    @property
+    def outside_guarantee(self) -> list[str]:
+        everything = [] if self.allowance.private else ["Everything: the run was made without privacy."]
+        return [*everything, *self._sent_exactly]
+
+    def _noise_plan(self, query: Query, rho: float) -> NoisePlan:
+        return NoisePlan.of(
+            row_sensitivity=query.sensitivity,
+            entries=query.entries,
+            rho=rho,
+            privacy=self.terms.privacy,
+            sites=len(self.sharing),
+        )
+
+    def _request(self, request: messages.Request, reply: type[R]) -> dict[str, R]:
+        return replies_of(reply, self._transport.exchange(messages.serialised(request)))
+
+    def _ask(self, question: Asked, reply: type[R], rho: float = 0.0) -> tuple[Asked, dict[str, R]]:
+        numbered = question.model_copy(update={"sequence": self._sequence})
+        entry = self._journal.enter(self._sequence, self.stage, rho, messages.serialised(numbered))
+        asked = messages.REQUESTS.validate_json(entry.question)
+        if _subject(asked) != _subject(question):
+            raise Refusal("This run cannot be resumed: it was begun by another version of fedsynth.")
+        raw = entry.replies or self._transport.exchange(entry.question)
+        replies = replies_of(reply, raw)
+        if not entry.replies:
+            self._journal.record_replies(self._sequence, raw)
+        self._sequence += 1
+        return cast(Asked, asked), replies
+
+
+def _subject(request: messages.Request) -> type:
+    return type(request.query if isinstance(request, messages.AskSum) else request)

@@ -1,0 +1,60 @@
+"""The columns that a study covers, agreed from the sites' headers. Column names are public."""
+
+import difflib
+from collections import Counter
+from collections.abc import Iterator, Mapping
+
+from fedsynth.errors import CheckFailed, quoted
+from fedsynth.study.columns import Modelled
+from fedsynth.study.names import words
+from fedsynth.study.study import Study, Terms
+
+
+def agreed_terms(study: Study, headers: Mapping[str, list[str]]) -> Terms:
+    """Every column of every file takes part, unless it is an id or is dropped."""
+    holders = Counter(name for header in headers.values() for name in header)
+    first = next(iter(headers.values()))
+    # Where the sites are split evenly over an undeclared column, the first site's header decides.
+    common = [name for name, count in holders.items() if 2 * count + (name in first) > len(headers)]
+    order = [*study.columns] if study.columns.keys() >= set(common) else [*common, *study.columns]
+    person = [study.privacy.person] if study.privacy.person else []
+    needed = [name for name in dict.fromkeys(order) if isinstance(study.column(name), Modelled)]
+    problems = [
+        f"Site {site}: {problem}"
+        for site in headers
+        for problem in _mismatches(study, site, headers, [*dict.fromkeys(needed + person)], set(order))
+    ]
+    if not needed:
+        problems.append("No column is left to synthesise: all are ids or dropped. Declare one under `columns`.")
+    if (target := study.evaluation.target) and target not in needed:
+        problems.append(f'`evaluation.target` is "{target}", but the columns are {quoted(needed, most=30)}.')
+    if problems:
+        raise CheckFailed(problems)
+    return study.terms([*dict.fromkeys([*order, *holders])])
+
+
+def _mismatches(
+    study: Study, site: str, headers: Mapping[str, list[str]], needed: list[str], known: set[str]
+) -> Iterator[str]:
+    file, header = study.sites[site].data.name, headers[site]
+    lacking = [name for name in needed if name not in header]
+    extra = [name for name in header if name not in known and isinstance(study.column(name), Modelled)]
+    if lacking and extra:
+        spelled = {words(name): name for name in extra}
+        alike = difflib.get_close_matches(words(lacking[0]), spelled, n=1, cutoff=0)[0]
+        yield (
+            f"{file} has no column {quoted(lacking)}. It has {quoted(extra)}: if that is another name, add "
+            f"`rename: {{{spelled[alike]}: {lacking[0]}}}` under sites.{site} in a study file."
+        )
+    elif lacking:
+        yield f"{file} has no column {quoted(lacking)}. Add it to the file, or {_how_to_drop(lacking[0])}"
+    elif extra:
+        without = [other for other in headers if extra[0] not in headers[other]]
+        yield (
+            f"{file} has the column {quoted(extra)}, which is lacking at {', '.join(without)}. "
+            f"Add it there, or {_how_to_drop(extra[0])}"
+        )
+
+
+def _how_to_drop(name: str) -> str:
+    return f"leave it out with `{name}: {{type: drop}}` under `columns` in a study file."

@@ -1,0 +1,49 @@
+"""Every question of a run, written down before it is sent, so that a resumed run asks the same ones."""
+
+import json
+from collections import defaultdict
+from dataclasses import dataclass
+from pathlib import Path
+
+from fedsynth.database import Database
+
+FORMAT = 1
+TABLES = [
+    """questions (sequence INTEGER PRIMARY KEY, stage TEXT NOT NULL, rho REAL NOT NULL,
+        question BLOB NOT NULL, replies TEXT)"""
+]
+
+
+@dataclass(frozen=True)
+class Entry:
+    question: bytes
+    replies: dict[str, bytes] | None
+
+
+class Journal:
+    def __init__(self, path: Path) -> None:
+        self._database = Database(path, TABLES, FORMAT)
+
+    def __len__(self) -> int:
+        with self._database.transaction() as db:
+            return int(db.execute("SELECT COUNT(*) FROM questions").fetchone()[0])
+
+    def enter(self, sequence: int, stage: str, rho: float, question: bytes) -> Entry:
+        """The entry with this number: the question given, unless one was journalled before."""
+        with self._database.transaction() as db:
+            db.execute("INSERT OR IGNORE INTO questions VALUES (?, ?, ?, ?, NULL)", (sequence, stage, rho, question))
+            row = db.execute("SELECT * FROM questions WHERE sequence = ?", (sequence,)).fetchone()
+        replies = row["replies"] and {site: reply.encode() for site, reply in json.loads(row["replies"]).items()}
+        return Entry(row["question"], replies)
+
+    def record_replies(self, sequence: int, replies: dict[str, bytes]) -> None:
+        content = json.dumps({site: reply.decode() for site, reply in replies.items()})
+        with self._database.transaction() as db:
+            db.execute("UPDATE questions SET replies = ? WHERE sequence = ?", (content, sequence))
+
+    def rho_by_stage(self) -> dict[str, float]:
+        spent: dict[str, float] = defaultdict(float)
+        with self._database.transaction() as db:
+            for stage, rho in db.execute("SELECT stage, rho FROM questions WHERE rho > 0 ORDER BY sequence"):
+                spent[stage] += rho
+        return dict(spent)

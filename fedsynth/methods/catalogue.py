@@ -1,0 +1,26 @@
+"""The list of methods. Each is imported only when it is chosen."""
+
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING
+
+from fedsynth.errors import Refusal
+
+if TYPE_CHECKING:
+    from fedsynth.methods.method import Method
+    from fedsynth.study.study import Terms
+
+METHODS = {
+    "independent": "fedsynth.methods.independent:Independent",
+}
+
+
+def chosen_method(terms: "Terms") -> "Method":
+    from fedsynth.study.settings_file import validated  # `--help` lists the methods, and must stay quick.
+
+    name = terms.method.name
+    if name not in METHODS:
+        raise Refusal(f'There is no method "{name}". Choose one of: {", ".join(METHODS)}.')
+    method: Method = validated(resolve_name(METHODS[name]), terms.method.model_extra or {}, f"Method {name}")
+    if not method.private and terms.privacy.epsilon is not None:
+        raise Refusal(f"{name} gives no differential privacy. It needs `--epsilon off`, which every site must allow.")
+    return method

@@ -1,0 +1,32 @@
+"""The baseline: every column on its own."""
+
+import numpy as np
+
+from fedsynth.arrays import Floats, nearest_counts
+from fedsynth.federation.federation import Federation
+from fedsynth.methods.method import Context, Method
+from fedsynth.models.mixture import Mixture
+from fedsynth.queries.tallies import ColumnCounts, noisy_tables
+from fedsynth.tables.coding import Coding
+from fedsynth.tables.encoding import Encoding
+
+# An optional state is generated only if its noisy count is this many standard deviations above zero.
+CLEARLY_PRESENT = 3.0
+
+
+class Independent(Method):
+    def train(self, federation: Federation, encoding: Encoding, context: Context) -> Mixture:
+        measured = federation.sum(ColumnCounts(encoding=encoding), rho=federation.rho_left())
+        tables = zip(encoding.codings, noisy_tables(measured), strict=True)
+        shares = [_shares(coding, *table, federation.noisy_rows()) for coding, table in tables]
+        return Mixture(np.ones(1), [column[None] for column in shares])
+
+
+def _shares(coding: Coding, noisy: Floats, sigma: float, rows: float) -> Floats:
+    generated = np.ones(coding.size, bool)
+    generated[coding.optional_states] = noisy[coding.optional_states] > CLEARLY_PRESENT * sigma
+    generated[coding.barred_states] = False
+    generated[0] |= not generated.any()
+    shares = np.zeros(coding.size)
+    shares[generated] = nearest_counts(noisy[generated], rows) / rows
+    return shares

@@ -1,0 +1,31 @@
+"""What every method is."""
+
+from abc import abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from fedsynth.federation.federation import Federation
+from fedsynth.models.generator import Generator
+from fedsynth.study.record import Record
+from fedsynth.tables.encoding import Encoding
+
+
+@dataclass(frozen=True)
+class Context:
+    """`rng` is for fitting only. `record` adds a point to a named curve, such as the loss."""
+
+    rng: np.random.Generator
+    record: Callable[[str, float], None]
+
+
+class Method(Record):
+    """A method's fields are its options in the study file. It never sees a row."""
+
+    private: ClassVar[bool] = True
+
+    @abstractmethod
+    def train(self, federation: Federation, encoding: Encoding, context: Context) -> Generator:
+        """Spend `federation.rho_left()`, and return a generator of codes."""

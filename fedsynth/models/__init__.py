@@ -1,0 +1,1 @@
+"""Generators and their fitting, with no notion of sites."""

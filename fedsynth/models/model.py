@@ -1,0 +1,105 @@
+"""A trained model: an encoding and a generator, kept as data only."""
+
+import json
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Any
+from zipfile import BadZipFile
+
+import numpy as np
+import pyarrow as pa
+
+from fedsynth.errors import Refusal, quoted
+from fedsynth.models.generator import Generator, Impossible
+from fedsynth.study.record import Record
+from fedsynth.tables.encoding import Encoding
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+FORMAT = 1
+BATCH_ROWS = 100_000
+# Imported on use, so that sampling a mixture does not load torch.
+GENERATORS = {"mixture": "fedsynth.models.mixture:Mixture"}
+
+
+class Provenance(Record):
+    """How a model was made. An epsilon of None means without privacy."""
+
+    method: str
+    epsilon: float | None
+    delta: float
+    unit: str
+    outside_guarantee: tuple[str, ...]
+
+
+class Manifest(Record):
+    format: int
+    generator: str
+    provenance: Provenance
+    encoding: Encoding
+
+
+@dataclass(frozen=True, repr=False)
+class Model:
+    encoding: Encoding
+    generator: Generator
+    provenance: Provenance
+
+    def __repr__(self) -> str:
+        return f"<fedsynth model of {len(self.encoding.columns)} columns: {self.provenance}>"
+
+    def sample(self, rows: int, where: Mapping[str, Any] | None = None, seed: int | None = None) -> "pd.DataFrame":
+        """Draw rows, at no privacy cost. `where` fixes columns to values; None stands for missing."""
+        import pandas as pd
+
+        table = pa.concat_tables(self.batches(rows, where, seed))
+        return table.to_pandas(types_mapper={pa.int64(): pd.Int64Dtype()}.get, date_as_object=False)
+
+    def batches(self, rows: int, where: Mapping[str, Any] | None = None, seed: int | None = None) -> Iterator[pa.Table]:
+        """The rows of `sample` as Arrow tables of bounded size."""
+        if rows < 1:
+            raise Refusal(f"Cannot draw {rows} rows. Ask for one or more.")
+        names, evidence, fixed = self.encoding.names, {}, {}
+        for name, value in (where or {}).items():
+            if name not in names:
+                raise Refusal(f'The model cannot condition on "{name}". Use one of {quoted(names, most=30)}.')
+            coding = self.encoding.codings[names.index(name)]
+            evidence[names.index(name)], fixed[name] = coding.condition("" if value is None else str(value))
+        rng = np.random.default_rng(seed)
+        for first in range(0, rows, BATCH_ROWS):
+            try:
+                codes = self.generator.sample(min(BATCH_ROWS, rows - first), rng, evidence)
+            except Impossible:
+                raise Refusal(
+                    f"The model never gives {quoted(fixed)} those values. Choose others, or drop a condition."
+                ) from None
+            yield self.encoding.decode(codes, rng, fixed, first_id=first)
+
+    def save(self, folder: Path) -> None:
+        manifest = Manifest(
+            format=FORMAT, generator=self.generator.kind, provenance=self.provenance, encoding=self.encoding
+        )
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / "model.json").write_text(manifest.model_dump_json(), encoding="utf-8")
+        np.savez_compressed(folder / "arrays.npz", allow_pickle=False, **self.generator.arrays())
+
+    @classmethod
+    def load(cls, path: str | PathLike[str]) -> "Model":
+        folder = Path(path, "model") if Path(path, "model").is_dir() else Path(path)
+        if not (folder / "model.json").is_file():
+            raise Refusal(f"{path} is not a model. Give the `model` folder that a run wrote.")
+        try:
+            content = json.loads((folder / "model.json").read_bytes())
+            if content["format"] > FORMAT or content["generator"] not in GENERATORS:
+                raise Refusal(f"{folder} was written by a newer fedsynth. Upgrade to open it.")
+            manifest = Manifest.model_validate(content)
+            generator = resolve_name(GENERATORS[manifest.generator])
+            with np.load(folder / "arrays.npz", allow_pickle=False) as arrays:
+                sizes = manifest.encoding.sizes
+                return cls(manifest.encoding, generator.from_arrays(arrays, sizes), manifest.provenance)
+        except (OSError, EOFError, ValueError, KeyError, TypeError, BadZipFile) as error:
+            raise Refusal(f"The model in {folder} is damaged. Copy it again from its release.") from error
