@@ -1,0 +1,28 @@
+"""The main job."""
+
+from pathlib import Path
+
+from prefect import flow
+
+from fedsynth.federation.run import open_run
+from fedsynth.study.loading import Overrides
+from fedsynth.tasks import stages
+from fedsynth.tasks.job import tracked
+
+
+@flow(name="fedsynth-run", persist_result=False)
+def synthesise(
+    sources: list[Path], out: Path, overrides: Overrides | None = None, resume: bool = False
+) -> stages.Outcome:
+    """Turn a study file, or one data file for each site, into a release in `out`."""
+    with open_run(sources, out, overrides or Overrides(), resume) as run, tracked(run) as job:
+        if not run.record.approved:
+            terms = stages.ingest(job)
+            stages.validate(job, terms)
+        if not run.folder.is_published:
+            schema = stages.harmonise(job)
+            model = stages.train(job, schema)
+            synthetic = stages.generate(job, model)
+            scores = stages.evaluate(job, schema, synthetic)
+            stages.release(job, schema, synthetic, scores)
+        return stages.outcome(job)

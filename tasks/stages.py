@@ -1,0 +1,125 @@
+"""The stages of a run."""
+
+from dataclasses import dataclass
+from itertools import chain
+from pathlib import Path
+
+import pyarrow as pa
+
+from fedsynth.federation.discovery.schema import Schema, discover_schema
+from fedsynth.federation.holdout import PooledScore, pooled_scores
+from fedsynth.federation.run_folder import STATEMENT
+from fedsynth.methods.method import Context
+from fedsynth.models.model import Model, Provenance
+from fedsynth.progress import watcher
+from fedsynth.report.release_page import release_page
+from fedsynth.report.statement import Statement
+from fedsynth.study.study import Terms
+from fedsynth.tables.cells import as_cells
+from fedsynth.tables.writing import write_table
+from fedsynth.tasks.job import Job, stage
+from fedsynth.tasks.model_logging import log_generator
+
+
+@dataclass(frozen=True)
+class Synthetic:
+    """`sample` is the table's first batch, as text cells; evaluation needs no more."""
+
+    rows: int
+    sample: pa.Table
+
+
+@dataclass(frozen=True)
+class Outcome:
+    out: Path
+    statement: Statement
+    site_results: dict[str, Path]
+    mlflow_run: str
+
+
+@stage
+def ingest(job: Job) -> Terms:
+    """Each site reads its file under the study's column names."""
+    return job.run.sites.ingest()
+
+
+@stage
+def validate(job: Job, terms: Terms) -> None:
+    """Each site runs its local check, and takes a snapshot of its rows."""
+    for note in job.run.sites.check(job.run.record.id, terms):
+        watcher().note(note)
+    job.run.approve(terms)
+
+
+@stage
+def harmonise(job: Job) -> Schema:
+    """Reserve the budget, and discover privately what the study does not declare."""
+    job.run.federation.stage = "harmonise"
+    return discover_schema(job.run.federation)
+
+
+@stage
+def train(job: Job, schema: Schema) -> Model:
+    """Fit the method to masked, noisy sums."""
+    federation = job.run.federation
+    federation.stage = "train"
+    generator = job.method.train(federation, schema.encoding, Context(job.run.rng("train"), job.tracker.record))
+    privacy = federation.terms.privacy
+    provenance = Provenance(
+        method=federation.terms.method.name,
+        epsilon=privacy.epsilon,
+        delta=privacy.delta,
+        unit=privacy.unit_in_words,
+        outside_guarantee=tuple(federation.outside_guarantee),
+    )
+    model = Model(schema.encoding, generator, provenance)
+    model.save(job.run.folder.release / "model")
+    return model
+
+
+@stage
+def generate(job: Job, model: Model) -> Synthetic:
+    """Draw the synthetic table."""
+    terms = job.run.federation.terms
+    rows = terms.rows or round(job.run.federation.noisy_rows() / (1 - terms.evaluation.holdout))
+    batches = model.batches(rows, seed=int(job.run.rng("generate").integers(2**63)))
+    first = next(batches)
+    write_table(chain([first], batches), job.run.folder.release / "synthetic.csv")
+    job.tracker.record("rows", rows)
+    return Synthetic(rows, as_cells(first))
+
+
+@stage
+def evaluate(job: Job, schema: Schema, synthetic: Synthetic) -> dict[str, PooledScore | None]:
+    """Score the table privately on the pooled holdout, and exactly at each site."""
+    federation = job.run.federation
+    federation.stage = "evaluate"
+    pooled = pooled_scores(federation, synthetic.sample, schema.encoding)
+    for name, score in pooled.items():
+        if score:
+            for suffix, value in (("", score.value), ("_low", score.low), ("_high", score.high)):
+                job.tracker.record(f"pooled/{name}{suffix}", value)
+    for site, scores in federation.site_scores(synthetic.sample, schema.encoding).items():
+        for name, value in scores.items():
+            job.tracker.record(f"site/{site}/exact_{name}", value)
+    return pooled
+
+
+@stage
+def release(job: Job, schema: Schema, synthetic: Synthetic, scores: dict[str, PooledScore | None]) -> None:
+    """Write the privacy statement and the report, and enter the release in MLflow."""
+    folder = job.run.folder.release
+    statement = Statement.of(job.run.record.id, job.run.federation, schema.notes)
+    page = release_page(statement, scores, synthetic.sample, schema.encoding, synthetic.rows)
+    (folder / "report.html").write_text(page, encoding="utf-8")
+    (folder / STATEMENT).write_text(statement.model_dump_json(indent=2), encoding="utf-8")
+    job.tracker.record_spend(statement)
+    job.tracker.attach(folder)
+    log_generator(job.tracker, folder / "model")
+    job.run.folder.publish()
+
+
+def outcome(job: Job) -> Outcome:
+    out = job.run.folder.out
+    statement = Statement.model_validate_json((out / STATEMENT).read_bytes())
+    return Outcome(out, statement, job.run.sites.results(job.run.record.id), job.tracker.id)

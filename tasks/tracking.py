@@ -1,0 +1,118 @@
+"""A run's record in MLflow. Nothing exact reaches it, unless a site chose to share that."""
+
+import logging
+import os
+import time
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+from filelock import FileLock
+from mlflow import MlflowClient
+from mlflow.entities import Metric, Param, RunTag
+from mlflow.exceptions import MlflowException
+
+from fedsynth.errors import Refusal
+from fedsynth.home import home
+from fedsynth.report.statement import Statement
+from fedsynth.study.study import Study
+from fedsynth.tasks.tracking_settings import TrackingSettings
+
+RUN_TAG = "fedsynth.run"
+
+
+def open_experiment(settings: TrackingSettings) -> tuple[MlflowClient, str]:
+    logging.getLogger("mlflow").setLevel(logging.ERROR)
+    # By default MLflow retries a dead server for minutes, and prints links and bars over the progress display.
+    os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "2")
+    os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")
+    os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
+    try:
+        # Two processes that create the database at once would both crash.
+        with FileLock(home() / "mlflow.lock"):
+            client = MlflowClient(settings.uri)
+            if experiment := client.get_experiment_by_name(settings.experiment):
+                if experiment.lifecycle_stage == "deleted":
+                    client.restore_experiment(experiment.experiment_id)
+                return client, experiment.experiment_id
+            return client, client.create_experiment(settings.experiment, settings.artifact_root)
+    except MlflowException as error:
+        raise Refusal(
+            f"Cannot use the MLflow store ({error.error_code}). Check `tracking_uri` in mlflow.yaml."
+        ) from error
+
+
+class Tracker:
+    def __init__(self, run: str, study: Study) -> None:
+        """A resumed run goes on in its earlier record."""
+        self.client, self.experiment = open_experiment(TrackingSettings.find())
+        earlier = self.client.search_runs([self.experiment], f"tags.`{RUN_TAG}` = '{run}'")
+        privacy = study.privacy
+        epsilon = "off" if privacy.epsilon is None else f"{privacy.epsilon:g}"
+        name = f"{study.name}: {study.method.name}, epsilon {epsilon}"
+        record = earlier[0] if earlier else self.client.create_run(self.experiment, tags={RUN_TAG: run}, run_name=name)
+        self.id: str = record.info.run_id
+        self._pending: list[Metric] = []
+        self._steps: Counter[str] = Counter()
+        parameters = {
+            "study": study.name,
+            "method": study.method.name,
+            "epsilon": epsilon,
+            "delta": privacy.delta,
+            "unit": privacy.unit_in_words,
+            "sites": len(study.sites),
+            "colluding_sites": privacy.colluding_sites,
+            "holdout": study.evaluation.holdout,
+            **{f"method.{option}": value for option, value in (study.method.model_extra or {}).items()},
+        }
+        self.client.log_batch(self.id, params=[Param(key, str(value)) for key, value in parameters.items()])
+        self.tag({"simulated": str(study.simulated).lower()})
+        if earlier:
+            self.client.update_run(self.id, "RUNNING")
+            self.tag({"failure": "none since it was resumed"})
+
+    def record(self, name: str, value: float) -> None:
+        """Add a point to a metric. It is sent with the next `flush`."""
+        self._pending.append(Metric(name, value, int(time.time() * 1000), self._steps[name]))
+        self._steps[name] += 1
+
+    def flush(self) -> None:
+        pending, self._pending = self._pending, []
+        self.client.log_batch(self.id, metrics=pending)
+
+    def tag(self, tags: Mapping[str, str]) -> None:
+        self.client.log_batch(self.id, tags=[RunTag(key, value[:5000]) for key, value in tags.items()])
+
+    def record_spend(self, statement: Statement) -> None:
+        # MLflow cannot store infinity, so a run without a guarantee has no epsilon metric.
+        for name, epsilon in (
+            ("epsilon", statement.epsilon),
+            ("cumulative_epsilon", statement.cumulative_epsilon),
+        ):
+            if epsilon is not None:
+                self.record(name, epsilon)
+        self.record("cumulative_delta", statement.cumulative_delta)
+        for stage, spend in statement.spend_by_stage.items():
+            self.record(f"spend/{stage}_rho", spend.rho)
+            self.record(f"spend/{stage}_epsilon", spend.epsilon)
+        for site, spent in statement.cumulative_by_site.items():
+            if spent.epsilon is not None:
+                self.record(f"site/{site}/cumulative_epsilon", spent.epsilon)
+        self.tag({"outside_guarantee": " ".join(statement.outside_guarantee) or "nothing"})
+
+    def attach(self, folder: Path) -> None:
+        self.client.log_artifacts(self.id, str(folder))
+
+    @contextmanager
+    def until_the_end(self) -> Iterator[None]:
+        status = "FAILED"
+        try:
+            yield
+            status = "FINISHED"
+        except Exception as error:
+            self.tag({"failure": str(error) if isinstance(error, Refusal) else type(error).__name__})
+            raise
+        finally:
+            self.flush()
+            self.client.set_terminated(self.id, status)
