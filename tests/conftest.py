@@ -1,5 +1,6 @@
 from contextlib import ExitStack
 from itertools import count
+from uuid import uuid4
 
 import pytest
 from hypothesis import settings
@@ -42,3 +43,9 @@ def prefect_home(tmp_path_factory):
             patch.delenv("PREFECT_API_URL", raising=False)
             server.enter_context(prefect_server())
         yield folder
+
+
+@pytest.fixture
+def servers(prefect_home, tmp_path):
+    """Prefect's server, and a new experiment in one MLflow database, which takes seconds to create."""
+    (tmp_path / "mlflow.yaml").write_text(f"tracking_uri: sqlite:///{prefect_home}/mlflow.db\nexperiment: {uuid4()}")

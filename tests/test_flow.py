@@ -16,7 +16,7 @@ from fedsynth.study.loading import Overrides
 from fedsynth.tasks.tracking import open_experiment
 from fedsynth.tasks.tracking_settings import TrackingSettings
 
-pytestmark = pytest.mark.usefixtures("prefect_home")
+pytestmark = pytest.mark.usefixtures("servers")
 
 STAGES = ["ingest", "validate", "harmonise", "train", "generate", "evaluate", "release"]
 QUICK = Overrides(method="independent")

@@ -14,6 +14,7 @@ from fedsynth.methods.catalogue import METHODS, chosen_method
 
 if TYPE_CHECKING:
     from fedsynth.study.loading import Overrides
+    from fedsynth.study.study import Study
     from fedsynth.tasks.stages import Outcome
 
 
@@ -60,14 +61,8 @@ def run_flow(sources: list[Path], out: Path, overrides: "Overrides", resume: boo
     if not resume:
         folder.require_free_output()
 
-    def import_libraries() -> None:
-        if study:
-            chosen_method(study)
-        for module in ("fedsynth.flows.synthesis", "fedsynth.site.local_check"):
-            import_module(module)
-
     try:
-        with showing_progress(), prefect_server(meanwhile=import_libraries):
+        with showing_progress(), prefect_server(meanwhile=lambda: _warm_up(study)):
             from fedsynth.flows.synthesis import synthesise
 
             outcome = synthesise(sources, out, overrides, resume)
@@ -76,6 +71,18 @@ def run_flow(sources: list[Path], out: Path, overrides: "Overrides", resume: boo
             console.print(f"Finish this run with: fedsynth run --resume --out {shlex.quote(str(out))}")
         raise
     _show(outcome, out)
+
+
+def _warm_up(study: "Study | None") -> None:
+    """The flow's slow first steps, which need no Prefect server."""
+    if study:
+        chosen_method(study)
+    from fedsynth.tasks.tracking import open_experiment
+    from fedsynth.tasks.tracking_settings import TrackingSettings
+
+    open_experiment(TrackingSettings.find())
+    for module in ("fedsynth.flows.synthesis", "fedsynth.site.local_check"):
+        import_module(module)
 
 
 def _show(outcome: "Outcome", out: Path) -> None:
