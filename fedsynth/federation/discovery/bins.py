@@ -12,7 +12,7 @@ FEW_VALUES = 30
 # In standard deviations of the histogram's noise.
 USUAL_BIN, SMALLEST_BIN = 12.0, 3.0
 COMMON_VALUE = 0.05
-SPIKE_HEIGHT, MOST_SPIKES = 10, 3
+SPIKE_HEIGHT, MOST_SPIKES = 10, 8
 
 
 def bin_cuts(edges: Floats, weights: Floats, sigma: float) -> tuple[int, ...]:
@@ -39,7 +39,8 @@ def _point_masses(edges: Floats, weights: Floats, sigma: float) -> np.ndarray:
     density = np.pad(weights / widths, 1)
     single = (widths == 1) & (weights > SMALLEST_BIN * sigma)
     common = single & (weights >= COMMON_VALUE * weights.sum())
-    spikes = np.flatnonzero(single & ~common & (weights > SPIKE_HEIGHT * np.maximum(density[:-2], density[2:])))
+    tall = weights > SPIKE_HEIGHT * np.maximum(density[:-2], density[2:])
+    spikes = np.flatnonzero(single & ~common & tall & (weights > USUAL_BIN / 2 * sigma))
     return np.union1d(np.flatnonzero(common), spikes[np.argsort(-weights[spikes])[:MOST_SPIKES]])
 
 

@@ -12,9 +12,12 @@ from fedsynth.arrays import Floats, nearest_counts
 THIN = 2.0
 PIECE = 1.5
 CLEAR = 4.5
+CLEAR_END = 3.5
 
+MARGIN_CELLS = 3
+TAIL_REACH = 3
 MOST_PIECES = 32
-MOST_CELLS = 600
+MOST_NEW_CELLS = 400
 
 
 @dataclass(frozen=True)
@@ -33,23 +36,45 @@ class Histogram:
         return Histogram(self.edges[start : stop + 1], self.counts[start:stop], self.variances[start:stop])
 
     def around_its_values(self, open_below: bool, open_above: bool) -> "Histogram | None":
-        """Cut an undeclared end back to the clear cells and their likely neighbours. None if none is clear."""
+        """Cut an undeclared end back to the clear cells and a margin. None if no cell is clear.
+
+        Values beyond the margin are counted in it, so later rounds see a thin tail as a whole.
+        """
         evidence = self.counts / np.sqrt(self.variances)
-        clear = np.flatnonzero((evidence > CLEAR) | ((evidence == evidence.max()) & (evidence > CLEAR - 1)))
+        clear = np.flatnonzero((evidence > CLEAR) | ((evidence == evidence.max()) & (evidence > CLEAR_END)))
         if not len(clear):
             return None
-        start, stop = clear[0] if open_below else 0, clear[-1] + 1 if open_above else len(evidence)
-        while start > 0 and evidence[start - 1] > THIN:
-            start -= 1
-        while stop < len(evidence) and evidence[stop] > THIN:
-            stop += 1
-        return self.cells(start, stop)
+        # A margin stops at zero, so that noise alone gives no column a value of the other sign.
+        zero = int(np.searchsorted(self.edges, 0))
+        start = max(clear[0] - MARGIN_CELLS, zero if clear[0] >= zero else 0)
+        stop = min(clear[-1] + 1 + MARGIN_CELLS, zero + 1 if clear[-1] < zero else len(evidence))
+        return self.cells(start if open_below else 0, stop if open_above else len(evidence))
 
-    def without_empty_ends(self, open_below: bool, open_above: bool) -> "Histogram":
-        filled = np.flatnonzero(self.counts > THIN * np.sqrt(self.variances))
-        if not len(filled):
-            return self
-        return self.cells(filled[0] if open_below else 0, filled[-1] + 1 if open_above else len(self.counts))
+    def with_settled_ends(self, open_below: bool, open_above: bool) -> "Histogram":
+        """Noise must not put values far beyond the real ones at an undeclared end."""
+        histogram = self._with_settled_top() if open_above else self
+        return histogram._mirrored()._with_settled_top()._mirrored() if open_below else histogram
+
+    def _mirrored(self) -> "Histogram":
+        return Histogram(-self.edges[::-1], self.counts[::-1], self.variances[::-1])
+
+    def _with_settled_top(self) -> "Histogram":
+        """End at the last cell that is clear, or whose whole tail is. Such a tail is drawn in."""
+        tails, tail_variances = (np.cumsum(values[::-1])[::-1] for values in (self.counts, self.variances))
+        alone = self.counts > CLEAR_END * np.sqrt(self.variances)
+        clear = np.flatnonzero(alone | (tails > CLEAR_END * np.sqrt(tail_variances)))
+        last = clear[-1] if len(clear) else np.argmax(self.counts)
+        kept = self.cells(0, last + 1)
+        edges, counts = kept.edges.copy(), kept.counts.copy()
+        if len(clear) and not alone[last]:
+            counts[last] = tails[last]
+            # The filled cells say how far the tail goes; the empty margin beyond them does not.
+            filled = np.flatnonzero(self.counts[last:] > THIN * np.sqrt(self.variances[last:]))
+            edges[-1] = self.edges[last + 1 + (filled[-1] if len(filled) else 0)]
+        if last > 0 and counts[last - 1] > 0:
+            reach = TAIL_REACH * (edges[-2] - edges[-3]) * max(counts[last], 1) / counts[last - 1]
+            edges[-1] = min(edges[-1], edges[-2] + np.ceil(reach))
+        return Histogram(edges, counts, kept.variances)
 
     def with_thin_cells_merged(self, sigma: float) -> "Histogram":
         """A run of nearly empty cells is measured again as one, which pays for the noise once."""
@@ -65,7 +90,7 @@ class Histogram:
 
     def finer_edges(self, sigma: float) -> Floats:
         """Cut each cell into as many pieces as its count can fill. Round values, where heaps are, stand alone."""
-        piece = max(PIECE * sigma, 2 * self.counts.sum() / MOST_CELLS)
+        piece = max(PIECE * sigma, self.counts[np.diff(self.edges) > 1].sum() / MOST_NEW_CELLS)
         edges = [self.edges]
         for (low, high), count in zip(pairwise(self.edges), self.counts, strict=True):
             pieces = min(int(count / piece), MOST_PIECES)

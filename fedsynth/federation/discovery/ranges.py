@@ -15,10 +15,12 @@ from fedsynth.queries.tallies import RowCount, noisy_tables
 from fedsynth.study.columns import QuantityColumn
 from fedsynth.tables.quantities import QuantityCoding, Scale, scale_of
 
-FOR_FIRST_ROUND = Need(noise=0.001, most=0.04)
+FOR_FIRST_ROUND = Need(noise=0.0003, most=0.05)
 FOR_FIRST_ROUND_WITHOUT_BOUNDS = Need(noise=0.002, most=0.1)
-FOR_REFINING = Need(noise=0.001, most=0.03)
+FOR_REFINING = Need(noise=0.0003, most=0.04)
 REFINEMENTS = 2
+# With this many rows to each unit of noise, one more round finds the smaller point masses.
+PLENTY = 1000
 MOST_FIRST_CELLS = 64
 
 
@@ -72,7 +74,7 @@ def quantity_codings(federation: Federation, columns: dict[str, QuantityColumn])
     codings = {}
     for name, extent in extents.items():
         if name in histograms:
-            histogram = histograms[name].without_empty_ends(*extent.open_ends)
+            histogram = histograms[name].with_settled_ends(*extent.open_ends)
             edges, weights = histogram.edges, histogram.weights
         elif name in wide:
             codings[name] = QuantityCoding(name=name, scale=extent.scale)
@@ -110,7 +112,8 @@ def _histograms(federation: Federation, extents: dict[str, Extent]) -> tuple[dic
         if found := first.around_its_values(*open_ends) if any(open_ends) else first:
             histograms[name] = found
 
-    for _ in range(REFINEMENTS + unbounded):
+    rows_to_spare = federation.noisy_rows() > PLENTY * first_sigma
+    for _ in range(REFINEMENTS + unbounded + rows_to_spare):
         coarse = [name for name, histogram in histograms.items() if np.diff(histogram.edges).max() > 1]
         if not coarse:
             break
