@@ -63,7 +63,7 @@ class Histogram:
         tails, tail_variances = (np.cumsum(values[::-1])[::-1] for values in (self.counts, self.variances))
         alone = self.counts > CLEAR_END * np.sqrt(self.variances)
         clear = np.flatnonzero(alone | (tails > CLEAR_END * np.sqrt(tail_variances)))
-        last = clear[-1] if len(clear) else np.argmax(self.counts)
+        last = int(clear[-1] if len(clear) else np.argmax(self.counts))
         kept = self.cells(0, last + 1)
         edges, counts = kept.edges.copy(), kept.counts.copy()
         if len(clear) and not alone[last]:
