@@ -23,6 +23,17 @@ class CheckFailed(Refusal):
         return "\n".join(self.problems)
 
 
+class CapReached(Refusal):
+    """A site's cap leaves no room for the run."""
+
+
+class KeysNeeded(Refusal):
+    """A site was restarted, and lost its mask keys. The coordinator has all sites agree on new ones."""
+
+    def __init__(self, reason: str = "It does not hold the keys of this run.") -> None:
+        super().__init__(reason)
+
+
 def quoted(names: Iterable[str], most: int = 6) -> str:
     """Names for a message: "a", "b" and 3 more."""
     listed = [f'"{name}"' for name in names]

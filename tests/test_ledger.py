@@ -3,7 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from fedsynth.errors import Refusal
+from fedsynth.errors import CapReached, Refusal
 from fedsynth.privacy.accounting import Allowance
 from fedsynth.privacy.ledger import Charge, Ledger
 from fedsynth.study.sites import Cap
@@ -116,3 +116,14 @@ def test_a_newer_format_is_not_opened(ledger, tmp_path):
     sqlite3.connect(tmp_path / "ledger.db").execute("PRAGMA user_version = 99").connection.close()
     with pytest.raises(Refusal, match="newer fedsynth"):
         Ledger(tmp_path / "ledger.db")
+
+
+@pytest.mark.parametrize("cap", [0.5, 1, 2, 3.3])
+def test_the_promised_number_of_runs_is_what_the_cap_allows(ledger, cap):
+    assert ledger.runs_allowed(allowance()) is None
+    ledger.set_cap(Cap(epsilon=cap))
+    for left in range(ledger.runs_allowed(allowance()), 0, -1):
+        assert ledger.runs_allowed(allowance()) == left
+        spend(ledger, str(left))
+    with pytest.raises(CapReached):
+        spend(ledger, "one too many")

@@ -2,14 +2,13 @@ import numpy as np
 import pandas as pd
 import pytest
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
-from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 from studies import dealt
 
 from fedsynth.errors import Refusal
-from fedsynth.privacy.masking import Masks, run_context, signed_key
+from fedsynth.privacy.masking import KeyOffer, run_context
 from fedsynth.queries.schema import Grid, Histograms
 from fedsynth.site import messages
 from fedsynth.tables.numbers import NumberScale
@@ -18,13 +17,13 @@ from fedsynth.tables.numbers import NumberScale
 class Consortium:
     def __init__(self, names):
         self.identities = {name: Ed25519PrivateKey.generate() for name in names}
-        self.run_keys = {name: X25519PrivateKey.generate() for name in names}
         self.roster = {name: key.public_key().public_bytes_raw() for name, key in self.identities.items()}
         self.context = run_context("run", self.roster, "terms")
-        self.keys = {name: signed_key(self.identities[name], self.run_keys[name], self.context) for name in names}
+        self.offers = {name: KeyOffer(name, self.identities[name], self.context, 0) for name in names}
+        self.keys = {name: offer.signed for name, offer in self.offers.items()}
 
     def masks(self, name, keys=None):
-        return Masks.agree(name, self.run_keys[name], keys or self.keys, self.roster, self.context)
+        return self.offers[name].agree(keys or self.keys, self.roster)
 
 
 @given(st.lists(st.lists(st.integers(-(2**50), 2**50), min_size=3, max_size=3), min_size=1, max_size=6))
@@ -61,7 +60,7 @@ def test_sites_that_were_asked_differently_do_not_unmask(other_round):
 
 def test_a_key_from_outside_the_roster_or_the_run_is_refused():
     sites, stranger = Consortium("abc"), Consortium("abc")
-    other_run = signed_key(sites.identities["b"], sites.run_keys["b"], run_context("other", sites.roster, "terms"))
+    other_run = KeyOffer("b", sites.identities["b"], run_context("other", sites.roster, "terms"), 0).signed
     for key in (stranger.keys["b"], other_run, sites.keys["c"]):
         with pytest.raises(Refusal, match="not signed by that site"):
             sites.masks("a", sites.keys | {"b": key})

@@ -1,6 +1,7 @@
 """A site, as the coordinator meets it."""
 
 import json
+import shutil
 import stat
 
 import numpy as np
@@ -11,6 +12,7 @@ from hypothesis import strategies as st
 from studies import PATIENT_COLUMNS, approved_run, dealt, patients, write_study
 
 from fedsynth.errors import Refusal
+from fedsynth.federation.federation import Federation
 from fedsynth.queries.schema import CellKinds, Grid, Histograms
 from fedsynth.queries.tallies import RowCount
 from fedsynth.site import messages
@@ -118,3 +120,26 @@ def test_rows_are_capped_and_held_out_by_person(people, most):
     for person in set(people):
         assert kept[people == person].sum() == min(most, (people == person).sum())
         assert len(set(out[people == person])) == 1
+
+
+def test_new_keys_change_the_masks_but_not_the_noise(run):
+    def replies():
+        Federation(run.record.id, run.record.approved, run.sites, run.journal)
+        raw = run.sites.exchange(messages.serialised(ask(run, CellKinds(columns=("age",)))))
+        return np.array([messages.REPLIES.validate_json(reply).words for reply in raw.values()])
+
+    first, second = replies(), replies()
+    assert (first != second).all() and (first.sum(0) == second.sum(0)).all()
+
+
+def test_a_site_restored_from_an_old_backup_stops_the_run(tmp_path, home):
+    study, out, site = write_study(tmp_path, dealt(patients(90))), tmp_path / "out", home / "sites" / "site2"
+    with pytest.raises(KeyboardInterrupt), approved_run(study, out) as run:
+        run.federation.sum(RowCount(), rho=0.001)
+        shutil.copytree(site, tmp_path / "backup")
+        for _ in range(2):
+            run.federation.sum(RowCount(), rho=0.001)
+        raise KeyboardInterrupt
+    shutil.copytree(tmp_path / "backup", site, dirs_exist_ok=True)
+    with pytest.raises(Refusal, match="site2 has forgotten"), approved_run(study, out, resume=True) as run:
+        run.federation.sum(RowCount(), rho=0.001)

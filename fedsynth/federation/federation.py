@@ -1,14 +1,15 @@
 """All the sites of one run, as one thing to ask."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Protocol, TypeVar, cast
 
 import pyarrow as pa
 
-from fedsynth.errors import Refusal
+from fedsynth.errors import CapReached, KeysNeeded, Refusal
 from fedsynth.federation.journal import Journal
 from fedsynth.privacy.accounting import Allowance, Guarantee
 from fedsynth.privacy.ledger import Part
+from fedsynth.privacy.masking import key_set_id
 from fedsynth.privacy.noise import NoisePlan
 from fedsynth.progress import watcher
 from fedsynth.queries.catalogue import AnyQuery
@@ -24,9 +25,11 @@ from fedsynth.tables.quantities import Scale
 
 R = TypeVar("R", bound=Record)
 Q = TypeVar("Q", bound=Query)
+T = TypeVar("T")
 Asked = TypeVar("Asked", bound=messages.Question)
 
 ROW_COUNT_SHARE = 0.005
+MOST_RESTARTS_IN_A_ROUND = 5
 # Shares that add up to one must not pass the reservation by a rounding error.
 SLACK = 1 - 1e-9
 
@@ -39,13 +42,15 @@ class Transport(Protocol):
 def replies_of(kind: type[R], replies: Mapping[str, bytes]) -> dict[str, R]:
     """One refusal stops the round: it never goes on with fewer sites, and so with less noise."""
     parsed = {site: messages.REPLIES.validate_json(reply) for site, reply in replies.items()}
-    if others := {site: reply for site, reply in parsed.items() if not isinstance(reply, kind)}:
-        raise Refusal(
-            "\n".join(
-                f"Site {site} refused. {getattr(reply, 'reason', 'Its reply made no sense.')}"
-                for site, reply in others.items()
-            )
-        )
+    refusals = {
+        site: reply if isinstance(reply, messages.Refused) else messages.Refused(reason="Its reply made no sense.")
+        for site, reply in parsed.items()
+        if not isinstance(reply, kind)
+    }
+    if refusals:
+        causes = {refused.cause for refused in refusals.values()}
+        error = next((error for error in (CapReached, KeysNeeded) if error.__name__ in causes), Refusal)
+        raise error("\n".join(f"Site {site} refused. {refused.reason}" for site, refused in refusals.items()))
     return cast(dict[str, R], parsed)
 
 
@@ -60,11 +65,9 @@ class Federation:
         self._spent: dict[Part, float] = {"training": 0.0, "holdout": 0.0}
         self._row_counts: list[tuple[float, float]] = []
         self._sent_exactly: dict[str, None] = {}
-
-        reserved = self._request(messages.Reserve(run=run, terms=terms), messages.Reserved)
-        self.sharing: dict[str, Sharing] = {site: reply.share for site, reply in reserved.items()}
-        keys = {site: reply.key for site, reply in reserved.items()}
-        self._request(messages.ShareKeys(run=run, keys=keys), messages.Done)
+        self._key_set: bytes | None = None
+        self.sharing: dict[str, Sharing] = {}
+        self._with_keys(lambda: None)
 
     def sum(self, query: Q, *, rho: float, part: Part = "training") -> Measurement[Q]:
         """The noisy total over all sites. Use the measurement's query: a resumed run replays its journal."""
@@ -147,6 +150,28 @@ class Federation:
             sites=len(self.sharing),
         )
 
+    def _with_keys(self, act: Callable[[], T]) -> T:
+        """Sites keep mask keys in memory only, so after one restarts, all agree on new ones."""
+        for _ in range(MOST_RESTARTS_IN_A_ROUND):
+            try:
+                if self._key_set is None:
+                    reserved = self._request(messages.Reserve(run=self._run, terms=self.terms), messages.Reserved)
+                    self.sharing = {site: reply.share for site, reply in reserved.items()}
+                    keys = {site: reply.key for site, reply in reserved.items()}
+                    self._request(messages.ShareKeys(run=self._run, keys=keys), messages.Done)
+                    self._key_set = key_set_id(keys)
+                return act()
+            except KeysNeeded as lost:
+                self._key_set, reason = None, str(lost)
+        raise Refusal(reason)
+
+    def _send(self, question: bytes, reply: type[Record]) -> dict[str, bytes]:
+        raw = self._transport.exchange(question)
+        for site, share in replies_of(reply, raw).items():
+            if isinstance(share, messages.MaskedShare) and share.key_set != self._key_set:
+                raise KeysNeeded(f"Site {site} answered under other keys.")
+        return raw
+
     def _request(self, request: messages.Request, reply: type[R]) -> dict[str, R]:
         return replies_of(reply, self._transport.exchange(messages.serialised(request)))
 
@@ -156,7 +181,7 @@ class Federation:
         asked = messages.REQUESTS.validate_json(entry.question)
         if _subject(asked) != _subject(question):
             raise Refusal("This run cannot be resumed: it was begun by another version of fedsynth.")
-        raw = entry.replies or self._transport.exchange(entry.question)
+        raw = entry.replies or self._with_keys(lambda: self._send(entry.question, reply))
         replies = replies_of(reply, raw)
         if not entry.replies:
             self._journal.record_replies(self._sequence, raw)
@@ -164,5 +189,5 @@ class Federation:
         return cast(Asked, asked), replies
 
 
-def _subject(request: messages.Request) -> type:
+def _subject(request: Record) -> type:
     return type(request.query if isinstance(request, messages.AskSum) else request)

@@ -2,6 +2,7 @@
 
 import math
 import sqlite3
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -13,7 +14,7 @@ from typing import Literal
 import numpy as np
 
 from fedsynth.database import Database
-from fedsynth.errors import Refusal
+from fedsynth.errors import CapReached, Refusal
 from fedsynth.privacy.accounting import Allowance, Cost, Guarantee
 from fedsynth.study.sites import Cap
 
@@ -27,6 +28,9 @@ TABLES = [
         part TEXT NOT NULL, what TEXT NOT NULL, curve BLOB NOT NULL, threshold_delta REAL NOT NULL,
         question_hash BLOB NOT NULL, reply BLOB, PRIMARY KEY (run, sequence))""",
 ]
+
+MASKED_SUM = "masked sum"
+MOST_RUNS_COUNTED = 10**6
 
 # The two parts hold disjoint people.
 Part = Literal["training", "holdout"]
@@ -99,6 +103,20 @@ class Ledger:
             db.execute("UPDATE charges SET reply = NULL WHERE run = ?", (run,))
             db.execute("DELETE FROM runs WHERE run = ? AND run NOT IN (SELECT run FROM charges)", (run,))
 
+    def sums_answered(self, run: str) -> int:
+        with self._database.transaction() as db:
+            count = "SELECT COUNT(*) FROM charges WHERE run = ? AND what LIKE ?"
+            return int(db.execute(count, (run, f"{MASKED_SUM}%")).fetchone()[0])
+
+    def runs_allowed(self, allowance: Allowance) -> int | None:
+        """How many more runs of this size the cap allows; None without a cap."""
+        with self._database.transaction() as db:
+            cap, total = _cap(db), _total(db, with_reservations=True)
+        if cap is None or cap.epsilon is None:
+            return None
+        counts = range(1, MOST_RUNS_COUNTED)
+        return bisect_left(counts, True, key=lambda runs: total.plus(allowance, runs).is_past(cap))
+
     def balance(self) -> Balance:
         with self._database.transaction() as db:
             cap, committed = _cap(db), _total(db, with_reservations=True)
@@ -124,6 +142,17 @@ class _Total:
         delta = self.conversion_delta + self.cost.threshold_delta if epsilon else 0.0
         return Guarantee(epsilon=round(epsilon, 6) if math.isfinite(epsilon) else None, delta=delta)
 
+    def plus(self, allowance: Allowance, runs: int) -> "_Total":
+        more = allowance.cost(rho=runs * allowance.rho, threshold_delta=runs * allowance.threshold_delta)
+        earlier = [self.conversion_delta] if self.cost.curve.any() else []
+        return _Total(self.cost + more, min([*earlier, allowance.conversion_delta]))
+
+    def is_past(self, cap: Cap) -> bool:
+        total = self.guarantee
+        return cap.epsilon is not None and (
+            total.epsilon is None or total.epsilon > cap.epsilon or total.delta > cap.delta
+        )
+
     def room_under(self, epsilon: float) -> float:
         rho = self.cost.rho_left(epsilon=epsilon, conversion_delta=self.conversion_delta)
         return Cost.of(rho=rho).epsilon(conversion_delta=self.conversion_delta)
@@ -145,10 +174,10 @@ def _enforce_cap(db: sqlite3.Connection, allowance: Allowance) -> None:
         return
     if not allowance.private:
         raise Refusal("It does not allow runs without privacy. To allow them, give it `budget: {epsilon: off}`.")
-    after = _total(db, with_reservations=True).guarantee
-    if cap and cap.epsilon and (after.epsilon is None or after.epsilon > cap.epsilon or after.delta > cap.delta):
-        raise Refusal(
-            f"This run would bring its total to {after}, past its cap of epsilon {cap.epsilon:g}, "
+    after = _total(db, with_reservations=True)
+    if cap and after.is_past(cap):
+        raise CapReached(
+            f"This run would bring its total to {after.guarantee}, past its cap of epsilon {cap.epsilon:g}, "
             f"delta {cap.delta:g}. See `fedsynth budget`, then lower --epsilon or raise the site's `budget`."
         )
 

@@ -4,6 +4,7 @@ import hashlib
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Annotated
 
 import numpy as np
 from cryptography.exceptions import InvalidSignature
@@ -13,9 +14,10 @@ from cryptography.hazmat.primitives.ciphers import Cipher
 from cryptography.hazmat.primitives.ciphers.algorithms import ChaCha20
 from cryptography.hazmat.primitives.hashes import SHA256
 from cryptography.hazmat.primitives.kdf.hkdf import HKDF
+from pydantic import Field
 
 from fedsynth.arrays import Words
-from fedsynth.errors import Refusal
+from fedsynth.errors import KeysNeeded, Refusal
 from fedsynth.study.record import Record
 
 # Each site's name and public identity key.
@@ -23,8 +25,14 @@ Roster = Mapping[str, bytes]
 
 
 class SignedKey(Record):
+    """A site's key for one round of masking, and how many sums of the run it has answered before."""
+
     key: bytes
-    signature: bytes
+    answered: Annotated[int, Field(ge=0, lt=2**63)]
+    signature: bytes = b""
+
+    def signed_part(self, context: bytes) -> bytes:
+        return context + self.answered.to_bytes(8, "big") + self.key
 
 
 def run_context(run: str, roster: Roster, terms: str) -> bytes:
@@ -33,42 +41,21 @@ def run_context(run: str, roster: Roster, terms: str) -> bytes:
     return hashlib.sha256(json.dumps(["fedsynth masks 1", run, members, terms]).encode()).digest()
 
 
-def signed_key(identity: Ed25519PrivateKey, run_key: X25519PrivateKey, context: bytes) -> SignedKey:
-    key = run_key.public_key().public_bytes_raw()
-    return SignedKey(key=key, signature=identity.sign(context + key))
+def key_set_id(keys: Mapping[str, SignedKey]) -> bytes:
+    return hashlib.sha256(json.dumps(sorted((name, key.key.hex()) for name, key in keys.items())).encode()).digest()
 
 
 @dataclass(frozen=True)
 class Masks:
-    """One site's masks for one run."""
+    """One site's masks under one set of keys."""
 
     site: str
     context: bytes
+    key_set: bytes
     secrets: Mapping[str, bytes]
 
-    @classmethod
-    def agree(
-        cls,
-        site: str,
-        run_key: X25519PrivateKey,
-        keys: Mapping[str, SignedKey],
-        roster: Roster,
-        context: bytes,
-    ) -> "Masks":
-        if keys.keys() != roster.keys():
-            raise Refusal("The run's keys are not those of this site's roster.")
-        secrets = {}
-        for peer in roster.keys() - {site}:
-            try:
-                identity = Ed25519PublicKey.from_public_bytes(roster[peer])
-                identity.verify(keys[peer].signature, context + keys[peer].key)
-            except InvalidSignature:
-                raise Refusal(f"The key given for {peer} was not signed by that site for this run.") from None
-            secrets[peer] = run_key.exchange(X25519PublicKey.from_public_bytes(keys[peer].key))
-        return cls(site, context, secrets)
-
     def masked(self, share: Words, sequence: int, question_hash: bytes) -> Words:
-        info = self.context + sequence.to_bytes(8, "big") + question_hash
+        info = self.context + self.key_set + sequence.to_bytes(8, "big") + question_hash
         for peer, secret in self.secrets.items():
             key = HKDF(SHA256(), length=32, salt=None, info=info).derive(secret)
             # Each key makes one stream, so a fixed nonce is safe.
@@ -76,3 +63,30 @@ class Masks:
             mask = np.frombuffer(stream, "<u8")
             share = share + mask if self.site < peer else share - mask
         return share
+
+
+class KeyOffer:
+    """A fresh key. It is never stored, so no backup can bring a used mask back."""
+
+    def __init__(self, site: str, identity: Ed25519PrivateKey, context: bytes, answered: int) -> None:
+        self._site, self._context, self._secret = site, context, X25519PrivateKey.generate()
+        key = SignedKey(key=self._secret.public_key().public_bytes_raw(), answered=answered)
+        self.signed = key.model_copy(update={"signature": identity.sign(key.signed_part(context))})
+
+    def agree(self, keys: Mapping[str, SignedKey], roster: Roster) -> Masks:
+        if keys.keys() != roster.keys():
+            raise Refusal("The run's keys are not those of this site's roster.")
+        for site, key in keys.items():
+            try:
+                Ed25519PublicKey.from_public_bytes(roster[site]).verify(key.signature, key.signed_part(self._context))
+            except InvalidSignature:
+                raise Refusal(f"The key given for {site} was not signed by that site for this run.") from None
+        if keys[self._site] != self.signed:
+            raise KeysNeeded
+        # A crash leaves sites one sum apart at most. Further behind, a site would draw its noise twice.
+        furthest = max(key.answered for key in keys.values())
+        if behind := [site for site, key in keys.items() if key.answered < furthest - 1]:
+            raise Refusal(f"{', '.join(behind)} has forgotten answers of this run, as after a restored backup.")
+        peers = {site: X25519PublicKey.from_public_bytes(key.key) for site, key in keys.items() if site != self._site}
+        secrets = {site: self._secret.exchange(key) for site, key in peers.items()}
+        return Masks(self._site, self._context, key_set_id(keys), secrets)

@@ -37,6 +37,13 @@ class AskCumulative(Request):
     kind: Literal["cumulative"] = "cumulative"
 
 
+class AskRoom(Record):
+    """How many more runs on these terms the site's cap allows."""
+
+    kind: Literal["room"] = "room"
+    terms: Terms
+
+
 class End(Request):
     kind: Literal["end"] = "end"
 
@@ -82,6 +89,13 @@ class Cumulative(Record):
     spent: Guarantee
 
 
+class Room(Record):
+    """None if the site has no cap."""
+
+    kind: Literal["room"] = "room"
+    runs: int | None
+
+
 class Done(Record):
     kind: Literal["done"] = "done"
 
@@ -89,6 +103,7 @@ class Done(Record):
 class MaskedShare(Record):
     kind: Literal["share"] = "share"
     words: WordsField
+    key_set: bytes
 
 
 class Labels(Record):
@@ -111,11 +126,12 @@ class Scores(Record):
 class Refused(Record):
     kind: Literal["refused"] = "refused"
     reason: str
+    cause: str = "Refusal"
 
 
 AnyQuestion = AskSum | AskLabels | AskRanges | AskScores
-AnyRequest = Reserve | ShareKeys | AskCumulative | End | AnyQuestion
-Reply = Reserved | Cumulative | Done | MaskedShare | Labels | Ranges | Scores | Refused
+AnyRequest = Reserve | ShareKeys | AskCumulative | AskRoom | End | AnyQuestion
+Reply = Reserved | Cumulative | Room | Done | MaskedShare | Labels | Ranges | Scores | Refused
 
 REQUESTS: TypeAdapter[AnyRequest] = TypeAdapter(Annotated[AnyRequest, Field(discriminator="kind")])
 REPLIES: TypeAdapter[Reply] = TypeAdapter(Annotated[Reply, Field(discriminator="kind")])

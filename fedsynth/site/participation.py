@@ -6,11 +6,12 @@ from collections.abc import Callable
 
 import numpy as np
 
-from fedsynth.errors import Refusal
+from fedsynth.arrays import WordsField
+from fedsynth.errors import KeysNeeded, Refusal
 from fedsynth.home import write_private
 from fedsynth.privacy.accounting import Allowance, Cost
-from fedsynth.privacy.ledger import Charge, Part
-from fedsynth.privacy.masking import Masks, Roster, run_context, signed_key
+from fedsynth.privacy.ledger import MASKED_SUM, Charge, Part
+from fedsynth.privacy.masking import KeyOffer, Masks, Roster, run_context
 from fedsynth.privacy.noise import NoisePlan
 from fedsynth.privacy.thresholds import Threshold
 from fedsynth.site import messages
@@ -18,10 +19,17 @@ from fedsynth.site.folder import SiteFolder
 from fedsynth.site.metadata import common_labels, exact_labels, exact_ranges
 from fedsynth.site.scoring import exact_scores
 from fedsynth.site.snapshot import Snapshot
+from fedsynth.study.record import Record
 from fedsynth.study.sites import Sharing
 from fedsynth.tables.cells import from_bytes
 
 MAX_ENTRIES = 5_000_000
+
+
+class NoisyShare(Record):
+    """Never sent as it is."""
+
+    words: WordsField
 
 
 class Participation:
@@ -31,25 +39,27 @@ class Participation:
         self._terms = self._snapshot.terms
         self._allowance = Allowance.of(self._terms)
         self._context = run_context(run, roster, self._terms.model_dump_json())
+        self._offer: KeyOffer | None = None
         self._masks: Masks | None = None
 
     def reserve(self, request: messages.Reserve) -> messages.Reserved:
         if request.terms != self._terms:
             raise Refusal("These are not the terms that it approved.")
         self._folder.ledger.reserve(self._run, self._terms.name, self._allowance)
-        key = signed_key(self._folder.identity, self._snapshot.run_key, self._context)
-        return messages.Reserved(key=key, share=self._share)
+        answered = self._folder.ledger.sums_answered(self._run)
+        self._offer, self._masks = KeyOffer(self._folder.name, self._folder.identity, self._context, answered), None
+        return messages.Reserved(key=self._offer.signed, share=self._share)
 
     def take_keys(self, request: messages.ShareKeys) -> messages.Done:
-        self._masks = Masks.agree(self._folder.name, self._snapshot.run_key, request.keys, self._roster, self._context)
+        if self._offer is None:
+            raise KeysNeeded
+        self._masks = self._offer.agree(request.keys, self._roster)
         return messages.Done()
 
     def answer(self, question: messages.AnyQuestion) -> bytes:
         match question:
             case messages.AskSum():
-                cost = self._allowance.cost(rho=question.rho)
-                what = f"masked sum: {question.query.kind}"
-                return self._charged(question, what, cost, lambda: self._masked_sum(question), question.part)
+                return self._masked_sum(question)
             case messages.AskLabels():
                 return self._labels(question)
             case messages.AskRanges():
@@ -62,17 +72,24 @@ class Participation:
         question: messages.Question,
         what: str,
         cost: Cost,
-        reply: Callable[[], messages.Reply],
+        reply: Callable[[], Record],
         part: Part = "training",
     ) -> bytes:
         """The one way out for anything computed from rows."""
         charge = Charge(self._run, question.sequence, _hash(question), part, what, cost)
         return self._folder.ledger.answer_once(charge, lambda: messages.serialised(reply()))
 
-    def _masked_sum(self, question: messages.AskSum) -> messages.MaskedShare:
-        query = question.query
+    def _masked_sum(self, question: messages.AskSum) -> bytes:
+        """The ledger keeps the noisy share, so new keys change its masks but never its noise."""
         if self._masks is None:
-            raise Refusal("It has not been given the other sites' keys.")
+            raise KeysNeeded
+        what, cost = f"{MASKED_SUM}: {question.query.kind}", self._allowance.cost(rho=question.rho)
+        stored = self._charged(question, what, cost, lambda: self._noisy_share(question), question.part)
+        words = self._masks.masked(NoisyShare.model_validate_json(stored).words, question.sequence, _hash(question))
+        return messages.serialised(messages.MaskedShare(words=words, key_set=self._masks.key_set))
+
+    def _noisy_share(self, question: messages.AskSum) -> NoisyShare:
+        query = question.query
         if query.entries > MAX_ENTRIES:
             raise Refusal(f"A sum may have {MAX_ENTRIES:,} entries, not {query.entries:,}.")
         plan = NoisePlan.of(
@@ -85,8 +102,7 @@ class Participation:
         # A site that keeps its metrics to itself still adds its noise, which the others rely on.
         withheld = question.part == "holdout" and self._share.metrics == "none"
         total = np.zeros(query.entries) if withheld else query.total(self._snapshot.parts[question.part])
-        words = self._masks.masked(plan.noisy_share(total), question.sequence, _hash(question))
-        return messages.MaskedShare(words=words)
+        return NoisyShare(words=plan.noisy_share(total))
 
     def _labels(self, question: messages.AskLabels) -> bytes:
         rows, columns = self._snapshot.parts["training"], question.columns

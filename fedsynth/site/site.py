@@ -3,6 +3,7 @@
 from pydantic import ValidationError
 
 from fedsynth.errors import Refusal
+from fedsynth.privacy.accounting import Allowance
 from fedsynth.privacy.masking import Roster
 from fedsynth.site import messages
 from fedsynth.site.folder import SiteFolder
@@ -22,7 +23,7 @@ class Site:
             with self._folder.keeping_errors():
                 return self._reply_to(_parsed(message))
         except Refusal as refusal:
-            return messages.serialised(messages.Refused(reason=str(refusal)))
+            return messages.serialised(messages.Refused(reason=str(refusal), cause=type(refusal).__name__))
 
     def _reply_to(self, request: messages.AnyRequest) -> bytes:
         match request:
@@ -32,6 +33,9 @@ class Site:
                 return messages.serialised(self._in(request.run).take_keys(request))
             case messages.AskCumulative():
                 return messages.serialised(messages.Cumulative(spent=self._folder.ledger.balance().spent))
+            case messages.AskRoom():
+                runs = self._folder.ledger.runs_allowed(Allowance.of(request.terms))
+                return messages.serialised(messages.Room(runs=runs))
             case messages.End():
                 self._folder.ledger.close(request.run)
                 self._folder.delete_snapshot(request.run)

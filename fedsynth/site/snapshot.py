@@ -1,11 +1,10 @@
-"""The rows, terms and key that one run works on, fixed when the holder approves it."""
+"""The rows and terms that one run works on, fixed when the holder approves it."""
 
 from dataclasses import dataclass
 from pathlib import Path
 from typing import get_args
 
 import pyarrow as pa
-from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey
 
 from fedsynth.errors import Refusal
 from fedsynth.home import private_folder, write_private
@@ -19,7 +18,6 @@ from fedsynth.tables.cells import from_bytes, to_bytes
 @dataclass(frozen=True)
 class Snapshot:
     terms: Terms
-    run_key: X25519PrivateKey
     parts: dict[Part, Rows]
 
     @staticmethod
@@ -31,7 +29,6 @@ class Snapshot:
         private_folder(folder)
         for part, rows in (("training", kept & ~out), ("holdout", kept & out)):
             write_private(folder / f"{part}.arrow", to_bytes(table.select(list(terms.modelled)).filter(rows)))
-        write_private(folder / "run.key", X25519PrivateKey.generate().private_bytes_raw())
         write_private(folder / "terms.json", terms.model_dump_json().encode())
 
     @classmethod
@@ -40,6 +37,5 @@ class Snapshot:
             raise Refusal("It has not approved this run, or the run has ended.")
         return cls(
             Terms.model_validate_json((folder / "terms.json").read_bytes()),
-            X25519PrivateKey.from_private_bytes((folder / "run.key").read_bytes()),
             {part: Rows(from_bytes((folder / f"{part}.arrow").read_bytes())) for part in get_args(Part)},
         )
