@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from pydantic import PlainSerializer, PlainValidator
 
 Floats = NDArray[np.float64]
+Singles = NDArray[np.float32]
 Integers = NDArray[np.integer[Any]]
 Flags = NDArray[np.bool_]
 Words = NDArray[np.uint64]

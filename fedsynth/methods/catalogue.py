@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from fedsynth.study.study import Terms
 
 METHODS = {
+    "moments": "fedsynth.methods.moments.recipe:Moments",
     "independent": "fedsynth.methods.independent:Independent",
 }
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fedsynth.arrays import Floats, nearest_counts
+from fedsynth.arrays import Flags, Floats, nearest_counts
 from fedsynth.federation.federation import Federation
 from fedsynth.methods.method import Context, Method
 from fedsynth.models.mixture import Mixture
@@ -22,11 +22,16 @@ class Independent(Method):
         return Mixture(np.ones(1), [column[None] for column in shares])
 
 
-def _shares(coding: Coding, noisy: Floats, sigma: float, rows: float) -> Floats:
+def generated_states(coding: Coding, noisy: Floats, sigma: float) -> Flags:
     generated = np.ones(coding.size, bool)
     generated[coding.optional_states] = noisy[coding.optional_states] > CLEARLY_PRESENT * sigma
     generated[coding.barred_states] = False
     generated[0] |= not generated.any()
+    return generated
+
+
+def _shares(coding: Coding, noisy: Floats, sigma: float, rows: float) -> Floats:
+    generated = generated_states(coding, noisy, sigma)
     shares = np.zeros(coding.size)
     shares[generated] = nearest_counts(noisy[generated], rows) / rows
     return shares

@@ -4,10 +4,19 @@ from typing import Annotated
 
 from pydantic import Field
 
+from fedsynth.queries.products import PairProducts, TripleProducts
 from fedsynth.queries.schema import CellKinds, DecimalPlaces, Histograms, VocabularyCounts
 from fedsynth.queries.tallies import ColumnCounts, GroupedCounts, RowCount
 
 AnyQuery = Annotated[
-    RowCount | CellKinds | DecimalPlaces | Histograms | VocabularyCounts | ColumnCounts | GroupedCounts,
+    RowCount
+    | CellKinds
+    | DecimalPlaces
+    | Histograms
+    | VocabularyCounts
+    | ColumnCounts
+    | GroupedCounts
+    | PairProducts
+    | TripleProducts,
     Field(discriminator="kind"),
 ]

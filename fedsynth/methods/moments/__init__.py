@@ -1,0 +1,1 @@
+"""The default method: noisy sums of products of features, and a mixture fitted to them."""
