@@ -6,6 +6,9 @@ from contextvars import ContextVar
 class Watcher:
     """Ignores everything; the CLI puts a display in its place."""
 
+    def run_started(self, name: str) -> None:
+        """One of several runs begins."""
+
     def stage_started(self, name: str) -> None: ...
 
     def stage_finished(self, name: str, seconds: float) -> None: ...

@@ -12,10 +12,10 @@ from fedsynth.tasks.job import tracked
 
 @flow(name="fedsynth-run", persist_result=False)
 def synthesise(
-    sources: list[Path], out: Path, overrides: Overrides | None = None, resume: bool = False
+    sources: list[Path], out: Path, overrides: Overrides | None = None, resume: bool = False, parent: str | None = None
 ) -> stages.Outcome:
-    """Turn a study file, or one data file for each site, into a release in `out`."""
-    with open_run(sources, out, overrides or Overrides(), resume) as run, tracked(run) as job:
+    """Turn a study, or one data file for each site, into a release in `out`. `parent` is a sweep's MLflow run."""
+    with open_run(sources, out, overrides or Overrides(), resume) as run, tracked(run, parent) as job:
         if not run.record.approved:
             terms = stages.ingest(job)
             stages.validate(job, terms)

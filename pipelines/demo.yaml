@@ -40,4 +40,4 @@ columns:
   readmitted: {type: category, values: ["no", "yes"]}
 
 privacy: {epsilon: 1, delta: 1.0e-6, person: patient}
-evaluation: {holdout: 0.1, target: readmitted}
+evaluation: {holdout: 0.1, target: readmitted, keys: [age, sex, ward], sensitive: [diagnosis]}

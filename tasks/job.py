@@ -15,9 +15,9 @@ from prefect.utilities.annotations import quote
 
 from fedsynth.errors import Refusal
 from fedsynth.federation.run import Run
+from fedsynth.federation.statement import statement_of
 from fedsynth.methods.catalogue import chosen_method
 from fedsynth.progress import watcher
-from fedsynth.report.statement import Statement
 from fedsynth.tasks.tracking import Tracker
 
 P = ParamSpec("P")
@@ -27,23 +27,23 @@ RECORDING_SECONDS = 10
 
 
 class Job:
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: Run, parent: str | None) -> None:
         self.run = run
         self.task_runs: list[UUID] = []
         self.method = chosen_method(run.record.study)
-        self.tracker = Tracker(run.record.id, run.record.study)
+        self.tracker = Tracker(run.record.id, run.record.study, parent)
 
 
 @contextmanager
-def tracked(run: Run) -> Iterator[Job]:
-    job = Job(run)
+def tracked(run: Run, parent: str | None = None) -> Iterator[Job]:
+    job = Job(run, parent)
     with job.tracker.until_the_end():
         try:
             yield job
         except BaseException:
             if len(run.journal):
                 with suppress(Refusal):  # A site that is down must not hide why the run failed.
-                    job.tracker.record_spend(Statement.of(run.record.id, run.federation, notes=[]))
+                    job.tracker.record_spend(statement_of(run.record.id, run.federation, notes=[]))
             raise
         finally:
             _wait_until_recorded(job.task_runs)

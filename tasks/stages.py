@@ -6,9 +6,11 @@ from pathlib import Path
 
 import pyarrow as pa
 
+from fedsynth.evaluation.noisy import PooledEvidence, membership_bound
 from fedsynth.federation.discovery.schema import Schema, discover_schema
-from fedsynth.federation.holdout import PooledScore, pooled_scores
+from fedsynth.federation.holdout import pooled_evidence
 from fedsynth.federation.run_folder import STATEMENT
+from fedsynth.federation.statement import statement_of
 from fedsynth.methods.method import Context
 from fedsynth.models.model import Model, Provenance
 from fedsynth.progress import watcher
@@ -90,15 +92,17 @@ def generate(job: Job, model: Model) -> Synthetic:
 
 
 @stage
-def evaluate(job: Job, schema: Schema, synthetic: Synthetic) -> dict[str, PooledScore | None]:
+def evaluate(job: Job, schema: Schema, synthetic: Synthetic) -> PooledEvidence:
     """Score the table privately on the pooled holdout, and exactly at each site."""
     federation = job.run.federation
     federation.stage = "evaluate"
-    pooled = pooled_scores(federation, synthetic.sample, schema.encoding)
-    for name, score in pooled.items():
-        if score:
-            for suffix, value in (("", score.value), ("_low", score.low), ("_high", score.high)):
-                job.tracker.record(f"pooled/{name}{suffix}", value)
+    pooled = pooled_evidence(federation, synthetic.sample, schema.encoding)
+    for name, score in pooled.scores.items():
+        for suffix, value in (("", score.value), ("_low", score.low), ("_high", score.high)):
+            job.tracker.record(f"pooled/{name}{suffix}", value)
+    privacy = federation.terms.privacy
+    job.tracker.record("membership_bound", membership_bound(privacy.epsilon, privacy.delta))
+    job.tracker.tag({f"not_computed.{name}": reason for name, reason in pooled.gaps.items()})
     for site, scores in federation.site_scores(synthetic.sample, schema.encoding).items():
         for name, value in scores.items():
             job.tracker.record(f"site/{site}/exact_{name}", value)
@@ -106,11 +110,11 @@ def evaluate(job: Job, schema: Schema, synthetic: Synthetic) -> dict[str, Pooled
 
 
 @stage
-def release(job: Job, schema: Schema, synthetic: Synthetic, scores: dict[str, PooledScore | None]) -> None:
+def release(job: Job, schema: Schema, synthetic: Synthetic, pooled: PooledEvidence) -> None:
     """Write the privacy statement and the report, and enter the release in MLflow."""
     folder = job.run.folder.release
-    statement = Statement.of(job.run.record.id, job.run.federation, schema.notes)
-    page = release_page(statement, scores, synthetic.sample, schema.encoding, synthetic.rows)
+    statement = statement_of(job.run.record.id, job.run.federation, schema.notes)
+    page = release_page(statement, pooled, synthetic.rows)
     (folder / "report.html").write_text(page, encoding="utf-8")
     (folder / STATEMENT).write_text(statement.model_dump_json(indent=2), encoding="utf-8")
     job.tracker.record_spend(statement)

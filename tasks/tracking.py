@@ -10,12 +10,14 @@ from pathlib import Path
 
 from filelock import FileLock
 from mlflow import MlflowClient
-from mlflow.entities import Metric, Param, RunTag
+from mlflow.entities import Metric, Param, Run, RunTag
 from mlflow.exceptions import MlflowException
+from mlflow.utils.mlflow_tags import MLFLOW_PARENT_RUN_ID
 
 from fedsynth.errors import Refusal
 from fedsynth.home import home
 from fedsynth.report.statement import Statement
+from fedsynth.study.sites import epsilon_in_words
 from fedsynth.study.study import Study
 from fedsynth.tasks.tracking_settings import TrackingSettings
 
@@ -43,18 +45,60 @@ def open_experiment(settings: TrackingSettings) -> tuple[MlflowClient, str]:
         ) from error
 
 
-class Tracker:
-    def __init__(self, run: str, study: Study) -> None:
-        """A resumed run goes on in its earlier record."""
+class TrackedRun:
+    def __init__(self, tag: str, value: str, name: str, go_on: bool = True) -> None:
+        """With `go_on`, the last run that has this tag is resumed, if there is one."""
         self.client, self.experiment = open_experiment(TrackingSettings.find())
-        earlier = self.client.search_runs([self.experiment], f"tags.`{RUN_TAG}` = '{run}'")
-        privacy = study.privacy
-        epsilon = "off" if privacy.epsilon is None else f"{privacy.epsilon:g}"
-        name = f"{study.name}: {study.method.name}, epsilon {epsilon}"
-        record = earlier[0] if earlier else self.client.create_run(self.experiment, tags={RUN_TAG: run}, run_name=name)
+        earlier = self._tagged(tag, value) if go_on else None
+        record = earlier or self.client.create_run(self.experiment, tags={tag: value}, run_name=name)
         self.id: str = record.info.run_id
         self._pending: list[Metric] = []
         self._steps: Counter[str] = Counter()
+        if earlier:
+            self.client.update_run(self.id, "RUNNING")
+            self.tag({"failure": "none since it was resumed"})
+
+    def metrics_of(self, run: str) -> dict[str, float]:
+        """Of a fedsynth run. Empty if its record has been deleted."""
+        record = self._tagged(RUN_TAG, run)
+        return dict(record.data.metrics) if record else {}
+
+    def _tagged(self, tag: str, value: str) -> Run | None:
+        return next(iter(self.client.search_runs([self.experiment], f"tags.`{tag}` = '{value}'")), None)
+
+    def record(self, name: str, value: float) -> None:
+        """Add a point to a metric. It is sent with the next `flush`."""
+        self._pending.append(Metric(name, value, int(time.time() * 1000), self._steps[name]))
+        self._steps[name] += 1
+
+    def flush(self) -> None:
+        pending, self._pending = self._pending, []
+        self.client.log_batch(self.id, metrics=pending)
+
+    def tag(self, tags: Mapping[str, str]) -> None:
+        self.client.log_batch(self.id, tags=[RunTag(key, value[:5000]) for key, value in tags.items()])
+
+    def attach(self, folder: Path) -> None:
+        self.client.log_artifacts(self.id, str(folder))
+
+    @contextmanager
+    def until_the_end(self) -> Iterator[None]:
+        status = "FAILED"
+        try:
+            yield
+            status = "FINISHED"
+        except Exception as error:
+            self.tag({"failure": str(error) if isinstance(error, Refusal) else type(error).__name__})
+            raise
+        finally:
+            self.flush()
+            self.client.set_terminated(self.id, status)
+
+
+class Tracker(TrackedRun):
+    def __init__(self, run: str, study: Study, parent: str | None = None) -> None:
+        privacy, epsilon = study.privacy, epsilon_in_words(study.privacy.epsilon)
+        super().__init__(RUN_TAG, run, f"{study.name}: {study.method.name}, epsilon {epsilon}")
         parameters = {
             "study": study.name,
             "method": study.method.name,
@@ -68,21 +112,8 @@ class Tracker:
         }
         self.client.log_batch(self.id, params=[Param(key, str(value)) for key, value in parameters.items()])
         self.tag({"simulated": str(study.simulated).lower()})
-        if earlier:
-            self.client.update_run(self.id, "RUNNING")
-            self.tag({"failure": "none since it was resumed"})
-
-    def record(self, name: str, value: float) -> None:
-        """Add a point to a metric. It is sent with the next `flush`."""
-        self._pending.append(Metric(name, value, int(time.time() * 1000), self._steps[name]))
-        self._steps[name] += 1
-
-    def flush(self) -> None:
-        pending, self._pending = self._pending, []
-        self.client.log_batch(self.id, metrics=pending)
-
-    def tag(self, tags: Mapping[str, str]) -> None:
-        self.client.log_batch(self.id, tags=[RunTag(key, value[:5000]) for key, value in tags.items()])
+        if parent:
+            self.tag({MLFLOW_PARENT_RUN_ID: parent})
 
     def record_spend(self, statement: Statement) -> None:
         # MLflow cannot store infinity, so a run without a guarantee has no epsilon metric.
@@ -100,19 +131,3 @@ class Tracker:
             if spent.epsilon is not None:
                 self.record(f"site/{site}/cumulative_epsilon", spent.epsilon)
         self.tag({"outside_guarantee": " ".join(statement.outside_guarantee) or "nothing"})
-
-    def attach(self, folder: Path) -> None:
-        self.client.log_artifacts(self.id, str(folder))
-
-    @contextmanager
-    def until_the_end(self) -> Iterator[None]:
-        status = "FAILED"
-        try:
-            yield
-            status = "FINISHED"
-        except Exception as error:
-            self.tag({"failure": str(error) if isinstance(error, Refusal) else type(error).__name__})
-            raise
-        finally:
-            self.flush()
-            self.client.set_terminated(self.id, status)

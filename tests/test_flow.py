@@ -51,7 +51,7 @@ def test_a_run_is_released_and_recorded(tmp_path, home):
     client, (run,) = mlflow_runs()
     metrics = run.data.metrics
     assert (run.info.status, run.data.params["epsilon"], metrics["cumulative_epsilon"]) == ("FINISHED", "4", 4)
-    assert {f"seconds/{stage}" for stage in STAGES} | {"pooled/tvd1", "spend/train_rho"} <= metrics.keys()
+    assert {f"seconds/{stage}" for stage in STAGES} | {"pooled/column_error", "spend/train_rho"} <= metrics.keys()
     assert {name.split("/")[1] for name in metrics if "exact" in name} == {"site1"}
     assert {file.path for file in client.list_artifacts(run.info.run_id)} >= {path.name for path in OUT.iterdir()}
 

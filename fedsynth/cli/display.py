@@ -2,12 +2,18 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
 from rich.console import Console
 from rich.status import Status
 from rich.text import Text
 
 from fedsynth.progress import WATCHER, Watcher
+
+if TYPE_CHECKING:
+    from fedsynth.evaluation.verdict import Verdict
+
+VERDICT_STYLES = {"pass": "bold green", "fail": "bold red", "undecided": "bold yellow"}
 
 # Users' names and labels are printed as they are, never as Rich markup.
 console = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
@@ -16,6 +22,9 @@ console = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
 class _Stages(Watcher):
     def __init__(self, status: Status) -> None:
         self._status, self._stage = status, ""
+
+    def run_started(self, name: str) -> None:
+        console.print(f"\n{name}", style="bold")
 
     def stage_started(self, name: str) -> None:
         self._stage = name
@@ -29,6 +38,14 @@ class _Stages(Watcher):
 
     def note(self, text: str) -> None:
         console.print(text, style="yellow")
+
+
+def show_verdict(subject: str, verdict: "Verdict") -> None:
+    console.print(Text.assemble(f"{subject}: ", (verdict.word, VERDICT_STYLES[verdict.word]), f". {verdict.reason}"))
+
+
+def comma_list(option: str) -> list[str]:
+    return list(dict.fromkeys(filter(None, map(str.strip, option.split(",")))))
 
 
 @contextmanager

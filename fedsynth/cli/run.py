@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from fedsynth.cli.display import console, showing_progress
+from fedsynth.cli.display import console, show_verdict, showing_progress
 from fedsynth.errors import Refusal
 from fedsynth.methods.catalogue import METHODS, chosen_method
 
@@ -96,9 +96,7 @@ def _show(outcome: "Outcome", out: Path) -> None:
         console.print(f"Guarantee: {guarantee}. All runs at these sites so far: epsilon {so_far}.", style="bold")
     for output in statement.outside_guarantee:
         console.print(f"Outside the guarantee: {output}", style="bold red")
-    console.print("\nEach site's own results, which stay with it:")
-    for site, results in outcome.site_results.items():
-        console.print(f"  {site}: {results}", style="dim")
+    show_verdicts(outcome)
     console.print(
         "\nNext:\n"
         f"  open {out / 'report.html'}\n"
@@ -106,3 +104,18 @@ def _show(outcome: "Outcome", out: Path) -> None:
         f"  fedsynth sample {shlex.quote(str(out / 'model'))} --rows 1000 --out more.csv\n"
         "  fedsynth ui"
     )
+
+
+def show_verdicts(outcome: "Outcome") -> None:
+    """They are read from the sites' own folders, so only a person who holds every file sees them."""
+    from fedsynth.site.scoring import PAGE, verdict_in
+
+    verdicts = {site: verdict_in(results) for site, results in outcome.site_results.items()}
+    if verdicts:
+        console.print("\nEach site's verdict on disclosure risk, and its report. Both stay with it:")
+    for site, verdict in verdicts.items():
+        show_verdict(f"  {site}", verdict)
+        if (page := outcome.site_results[site] / PAGE).exists():
+            console.print(f"    {page}", style="dim")
+    if failed := [site for site, verdict in verdicts.items() if verdict.word == "fail"]:
+        console.print(f"Do not send this release: it fails at {', '.join(failed)}.", style="bold red")

@@ -6,10 +6,13 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TypeVar
 
+import pyarrow as pa
+
 from fedsynth.errors import CheckFailed
 from fedsynth.federation.headers import agreed_terms
 from fedsynth.site.folder import SiteFolder
 from fedsynth.site.holder import Holder
+from fedsynth.site.pooling import training_rows
 from fedsynth.site.site import Site
 from fedsynth.study.study import Study, Terms
 
@@ -38,6 +41,9 @@ class EmbeddedSites:
 
     def results(self, run: str) -> dict[str, Path]:
         return {name: folder.results(run) for name, folder in self._folders.items()}
+
+    def training_rows(self, run: str) -> list[pa.Table]:
+        return [training_rows(folder, run) for folder in self._folders.values()]
 
     def exchange(self, message: bytes) -> dict[str, bytes]:
         # OpenDP, NumPy and Arrow release the interpreter's lock, so sites do work side by side.

@@ -1,7 +1,7 @@
 """All the sites of one run, as one thing to ask."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Protocol, TypeVar, cast
+from typing import Protocol, TypeVar, cast, runtime_checkable
 
 import pyarrow as pa
 
@@ -14,7 +14,7 @@ from fedsynth.privacy.noise import NoisePlan
 from fedsynth.progress import watcher
 from fedsynth.queries.catalogue import AnyQuery
 from fedsynth.queries.query import Measurement, Query
-from fedsynth.queries.tallies import RowCount, Tallies, noisy_tables
+from fedsynth.queries.tallies import ColumnCounts, RowCount, Tallies, noisy_tables
 from fedsynth.site import messages
 from fedsynth.study.record import Record
 from fedsynth.study.sites import Sharing
@@ -39,6 +39,11 @@ class Transport(Protocol):
         """Send one message to every site, and return every site's reply."""
 
 
+@runtime_checkable
+class LocalFiles(Protocol):
+    def training_rows(self, run: str) -> list[pa.Table]: ...
+
+
 def replies_of(kind: type[R], replies: Mapping[str, bytes]) -> dict[str, R]:
     """One refusal stops the round: it never goes on with fewer sites, and so with less noise."""
     parsed = {site: messages.REPLIES.validate_json(reply) for site, reply in replies.items()}
@@ -60,6 +65,7 @@ class Federation:
         self.terms = terms
         self.allowance = Allowance.of(terms)
         self.stage = "train"
+        self.column_counts: Measurement[ColumnCounts] | None = None  # the first ones measured, for the report
         self._run, self._transport, self._journal = run, transport, journal
         self._sequence = 0
         self._spent: dict[Part, float] = {"training": 0.0, "holdout": 0.0}
@@ -80,6 +86,8 @@ class Federation:
         if isinstance(asked.query, Tallies) and part == "training":
             tables = noisy_tables(Measurement(asked.query, values, plan.sigma))
             self._row_counts += [(counts.sum(), len(counts) * sigma**2) for counts, sigma in tables]
+        if isinstance(asked.query, ColumnCounts) and part == "training":
+            self.column_counts = self.column_counts or Measurement(asked.query, values, plan.sigma)
         return Measurement(cast(Q, asked.query), values, plan.sigma)
 
     def sigma(self, query: Query, *, rho: float) -> float:
@@ -117,6 +125,14 @@ class Federation:
         ends = {name: [end for reply in replies.values() for end in reply.steps.get(name, ())] for name in scales}
         return {name: (min(found), max(found)) for name, found in ends.items() if found}
 
+    def pooled_rows(self) -> list[pa.Table]:
+        """Every site's training rows, for a baseline without privacy."""
+        if not isinstance(self._transport, LocalFiles):
+            raise Refusal(f"{self.terms.method.name} pools the rows, so it runs only where every file is local.")
+        rows = self._transport.training_rows(self._run)
+        self._sent_exactly[f"The sites' rows were pooled, to train {self.terms.method.name}."] = None
+        return rows
+
     def site_scores(self, synthetic: pa.Table, encoding: Encoding) -> dict[str, dict[str, float]]:
         """Have every site score the table. Returns the scores of those that share them exactly."""
         watcher().detail("each site scores the table")
@@ -124,7 +140,7 @@ class Federation:
         self._sequence = len(self._journal)
         question = messages.AskScores(run=self._run, encoding=encoding, synthetic=to_bytes(synthetic))
         replies = self._ask(question, messages.Scores)[1]
-        shared = {site: reply.scores for site, reply in replies.items() if reply.scores}
+        shared = {site: reply.scores for site, reply in replies.items() if self.sharing[site].metrics == "exact"}
         for site in shared:
             self._sent_exactly[f"Site {site} sent its exact scores to MLflow. They are not in the release."] = None
         return shared

@@ -26,8 +26,9 @@ def agreed_terms(study: Study, headers: Mapping[str, list[str]]) -> Terms:
     ]
     if not needed:
         problems.append("No column is left to synthesise: all are ids or dropped. Declare one under `columns`.")
-    if (target := study.evaluation.target) and target not in needed:
-        problems.append(f'`evaluation.target` is "{target}", but the columns are {quoted(needed, most=30)}.')
+    for name, setting in study.evaluation.named.items():
+        if name not in needed:
+            problems.append(f'`evaluation.{setting}` names "{name}", but the columns are {quoted(needed, most=30)}.')
     if problems:
         raise CheckFailed(problems)
     return study.terms([*dict.fromkeys([*order, *holders])])

@@ -12,16 +12,24 @@ if TYPE_CHECKING:
 METHODS = {
     "moments": "fedsynth.methods.moments.recipe:Moments",
     "independent": "fedsynth.methods.independent:Independent",
+    "sdv-copula": "fedsynth.methods.sdv_baselines:Copula",
+    "sdv-ctgan": "fedsynth.methods.sdv_baselines:Ctgan",
+    "sdv-tvae": "fedsynth.methods.sdv_baselines:Tvae",
 }
+
+
+def method_class(name: str) -> "type[Method]":
+    if name not in METHODS:
+        raise Refusal(f'There is no method "{name}". Choose one of: {", ".join(METHODS)}.')
+    method: type[Method] = resolve_name(METHODS[name])
+    return method
 
 
 def chosen_method(terms: "Terms") -> "Method":
     from fedsynth.study.settings_file import validated  # `--help` lists the methods, and must stay quick.
 
     name = terms.method.name
-    if name not in METHODS:
-        raise Refusal(f'There is no method "{name}". Choose one of: {", ".join(METHODS)}.')
-    method: Method = validated(resolve_name(METHODS[name]), terms.method.model_extra or {}, f"Method {name}")
+    method = validated(method_class(name), terms.method.model_extra or {}, f"Method {name}")
     if not method.private and terms.privacy.epsilon is not None:
         raise Refusal(f"{name} gives no differential privacy. It needs `--epsilon off`, which every site must allow.")
     return method

@@ -4,7 +4,7 @@ import math
 import sqlite3
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from operator import or_
@@ -47,6 +47,15 @@ class Charge:
 
 
 @dataclass(frozen=True)
+class Entry:
+    time: str
+    part: Part
+    what: str
+    cost: Cost
+    reply: bytes
+
+
+@dataclass(frozen=True)
 class Balance:
     spent: Guarantee
     committed: Guarantee  # spent, or reserved by a run that has not ended
@@ -73,7 +82,7 @@ class Ledger:
                 (run, study, *_stored(allowance.whole), allowance.conversion_delta),
             )
             if db.total_changes:
-                _enforce_cap(db, allowance)
+                _enforce_cap(_cap(db), _total(db, with_reservations=True), allowance.private, "This run")
 
     def answer_once(self, charge: Charge, answer: Callable[[], bytes]) -> bytes:
         """Commit the charge together with its reply. A repeat gets the same bytes and costs nothing."""
@@ -116,6 +125,19 @@ class Ledger:
             return None
         counts = range(1, MOST_RUNS_COUNTED)
         return bisect_left(counts, True, key=lambda runs: total.plus(allowance, runs).is_past(cap))
+
+    def total_after(self, allowances: Sequence[Allowance], cap: Cap | None) -> Guarantee:
+        """What these runs would bring the site to. Refuses as it would refuse them, under `cap` or else its own."""
+        with self._database.transaction() as db:
+            cap, total = cap or _cap(db), _plus_all(_total(db, with_reservations=True), allowances)
+        _enforce_cap(cap, total, private=all(allowance.private for allowance in allowances), subject="These runs")
+        return total.guarantee
+
+    def entries(self, run: str) -> list[Entry]:
+        """What a run that has not ended was answered, in order."""
+        with self._database.transaction() as db:
+            rows = db.execute("SELECT * FROM charges WHERE run = ? ORDER BY rowid", (run,))
+            return [Entry(row["time"], row["part"], row["what"], _cost(row), row["reply"]) for row in rows]
 
     def balance(self) -> Balance:
         with self._database.transaction() as db:
@@ -168,16 +190,22 @@ def _total(db: sqlite3.Connection, *, with_reservations: bool) -> _Total:
     return _Total(total, min(deltas, default=1e-6))
 
 
-def _enforce_cap(db: sqlite3.Connection, allowance: Allowance) -> None:
-    cap = _cap(db)
+def together(allowances: Sequence[Allowance]) -> Guarantee:
+    return _plus_all(_Total(Cost(), 1e-6), allowances).guarantee
+
+
+def _plus_all(total: _Total, allowances: Sequence[Allowance]) -> _Total:
+    return reduce(lambda so_far, allowance: so_far.plus(allowance, 1), allowances, total)
+
+
+def _enforce_cap(cap: Cap | None, after: _Total, private: bool, subject: str) -> None:
     if cap is not None and cap.epsilon is None:
         return
-    if not allowance.private:
+    if not private:
         raise Refusal("It does not allow runs without privacy. To allow them, give it `budget: {epsilon: off}`.")
-    after = _total(db, with_reservations=True)
     if cap and after.is_past(cap):
         raise CapReached(
-            f"This run would bring its total to {after.guarantee}, past its cap of epsilon {cap.epsilon:g}, "
+            f"{subject} would bring its total to {after.guarantee}, past its cap of epsilon {cap.epsilon:g}, "
             f"delta {cap.delta:g}. See `fedsynth budget`, then lower --epsilon or raise the site's `budget`."
         )
 

@@ -4,6 +4,7 @@ from typing import Annotated
 
 from pydantic import Field
 
+from fedsynth.queries.predictions import Predictions
 from fedsynth.queries.products import PairProducts, TripleProducts
 from fedsynth.queries.schema import CellKinds, DecimalPlaces, Histograms, VocabularyCounts
 from fedsynth.queries.tallies import ColumnCounts, GroupedCounts, RowCount
@@ -17,6 +18,7 @@ AnyQuery = Annotated[
     | ColumnCounts
     | GroupedCounts
     | PairProducts
-    | TripleProducts,
+    | TripleProducts
+    | Predictions,
     Field(discriminator="kind"),
 ]

@@ -1,1 +1,1 @@
-"""What a release says about itself."""
+"""What a release, a site and a sweep say about themselves."""

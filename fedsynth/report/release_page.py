@@ -1,28 +1,26 @@
-"""report.html. It draws on the statement, noisy scores and the synthetic table, and on nothing else."""
+"""report.html. It draws on the statement, noisy measurements and the synthetic table, and on nothing else."""
 
-import pyarrow as pa
-from jinja2 import Environment, PackageLoader, StrictUndefined
-
-from fedsynth.federation.holdout import PooledScore
-from fedsynth.queries.query import Rows
-from fedsynth.queries.tallies import ColumnCounts
+from fedsynth.evaluation.noisy import PooledEvidence, membership_bound
+from fedsynth.report.charts import Point, Scatter, exactly
+from fedsynth.report.pages import rendered
 from fedsynth.report.statement import Statement
-from fedsynth.tables.encoding import Encoding
+from fedsynth.report.uses import pooled_uses
 
-MOST_BARS = 24
+ERROR_AXIS = "Error in pairs of columns (lower is more useful)"
+BOUND_AXIS = "Most that a membership attack can gain"
 
 
-def release_page(
-    statement: Statement,
-    scores: dict[str, PooledScore | None],
-    synthetic: pa.Table,
-    encoding: Encoding,
-    rows: int,
-) -> str:
-    shares = iter(ColumnCounts(encoding=encoding).total(Rows(synthetic)) / synthetic.num_rows)
-    columns = {}
-    for coding in encoding.codings:
-        bars = [(name, share) for name, share in zip(coding.state_names(), shares, strict=False) if share]
-        columns[coding.name] = bars if coding.ordered else sorted(bars, key=lambda bar: -bar[1])[:MOST_BARS]
-    pages = Environment(loader=PackageLoader("fedsynth.report", "."), autoescape=True, undefined=StrictUndefined)
-    return pages.get_template("release.html").render(statement=statement, scores=scores, columns=columns, rows=rows)
+def release_page(statement: Statement, pooled: PooledEvidence, rows: int) -> str:
+    places = (
+        ("This release", "pair_error", membership_bound(statement.epsilon, statement.delta)),
+        ("The real rows", "pair_error_by_chance", 1),
+    )
+    points = [Point(name, "", pooled.scores[x], exactly(y)) for name, x, y in places if x in pooled.scores]
+    return rendered(
+        "release.html",
+        statement=statement,
+        pooled=pooled,
+        rows=rows,
+        uses=pooled_uses(pooled),
+        risk_map=Scatter.of(ERROR_AXIS, BOUND_AXIS, points) if points else None,
+    )

@@ -1,14 +1,12 @@
 """One site in one run: what it charges for each question, and what it answers."""
 
 import hashlib
-import json
 from collections.abc import Callable
 
 import numpy as np
 
 from fedsynth.arrays import WordsField
 from fedsynth.errors import KeysNeeded, Refusal
-from fedsynth.home import write_private
 from fedsynth.privacy.accounting import Allowance, Cost
 from fedsynth.privacy.ledger import MASKED_SUM, Charge, Part
 from fedsynth.privacy.masking import KeyOffer, Masks, Roster, run_context
@@ -17,11 +15,10 @@ from fedsynth.privacy.thresholds import Threshold
 from fedsynth.site import messages
 from fedsynth.site.folder import SiteFolder
 from fedsynth.site.metadata import common_labels, exact_labels, exact_ranges
-from fedsynth.site.scoring import exact_scores
+from fedsynth.site.scoring import Scoring
 from fedsynth.site.snapshot import Snapshot
 from fedsynth.study.record import Record
 from fedsynth.study.sites import Sharing
-from fedsynth.tables.cells import from_bytes
 
 MAX_ENTRIES = 5_000_000
 
@@ -135,11 +132,12 @@ class Participation:
         )
 
     def _scores(self, question: messages.AskScores) -> bytes:
-        scores = exact_scores(self._snapshot, from_bytes(question.synthetic), question.encoding)
-        write_private(self._folder.results(self._run) / "evaluation.json", json.dumps(scores, indent=2).encode())
-        if self._share.metrics != "exact":
-            return messages.serialised(messages.Scores(scores={}))
-        return self._charged(question, "exact scores", Cost(), lambda: messages.Scores(scores=scores))
+        scoring = Scoring(self._folder, self._snapshot, question)
+        reply = messages.serialised(messages.Scores(scores={}))
+        if self._share.metrics == "exact":
+            reply = self._charged(question, "exact scores", Cost(), lambda: messages.Scores(scores=scoring.figures))
+        scoring.write_page(self._share, len(self._roster))
+        return reply
 
 
 def _hash(question: messages.Question) -> bytes:

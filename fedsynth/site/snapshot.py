@@ -4,8 +4,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import get_args
 
+import numpy as np
 import pyarrow as pa
 
+from fedsynth.arrays import Flags
 from fedsynth.errors import Refusal
 from fedsynth.home import private_folder, write_private
 from fedsynth.privacy.ledger import Part
@@ -19,6 +21,7 @@ from fedsynth.tables.cells import from_bytes, to_bytes
 class Snapshot:
     terms: Terms
     parts: dict[Part, Rows]
+    marked: dict[Part, Flags]  # one row of each person
 
     @staticmethod
     def take(table: pa.Table, terms: Terms, folder: Path) -> None:
@@ -29,6 +32,7 @@ class Snapshot:
         private_folder(folder)
         for part, rows in (("training", kept & ~out), ("holdout", kept & out)):
             write_private(folder / f"{part}.arrow", to_bytes(table.select(list(terms.modelled)).filter(rows)))
+            write_private(folder / f"{part}.marks", within_cap(people[rows], 1).tobytes())
         write_private(folder / "terms.json", terms.model_dump_json().encode())
 
     @classmethod
@@ -38,4 +42,5 @@ class Snapshot:
         return cls(
             Terms.model_validate_json((folder / "terms.json").read_bytes()),
             {part: Rows(from_bytes((folder / f"{part}.arrow").read_bytes())) for part in get_args(Part)},
+            {part: np.fromfile(folder / f"{part}.marks", bool) for part in get_args(Part)},
         )

@@ -27,6 +27,10 @@ Epsilon = Annotated[float | None, BeforeValidator(_epsilon)]
 Delta = Annotated[float, Field(ge=1e-30, le=1e-3)]
 
 
+def epsilon_in_words(epsilon: float | None) -> str:
+    return "off" if epsilon is None else f"{epsilon:g}"
+
+
 class Sharing(Record):
     metadata: Level = "private"
     metrics: Level = "private"

@@ -41,6 +41,20 @@ class Privacy(Record):
 class Evaluation(Record):
     holdout: Annotated[float, Field(ge=0, le=0.5)] = 0.1
     target: str | None = None
+    keys: tuple[str, ...] = ()
+    sensitive: tuple[str, ...] = ()
+
+    @model_validator(mode="after")
+    def _known_or_secret(self) -> Self:
+        if both := sorted(set(self.keys) & set(self.sensitive)):
+            raise ValueError(f'"{both[0]}" cannot be among both `keys` and `sensitive`')
+        return self
+
+    @property
+    def named(self) -> dict[str, str]:
+        """Each column that is named, with the setting that names it."""
+        settings = {"target": [self.target] if self.target else [], "keys": self.keys, "sensitive": self.sensitive}
+        return {name: setting for setting, names in settings.items() for name in names}
 
 
 class MethodChoice(Record):

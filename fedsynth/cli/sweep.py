@@ -1,0 +1,102 @@
+"""fedsynth sweep"""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Abort, Argument, Option, confirm
+
+from fedsynth.cli.display import comma_list, console, showing_progress
+from fedsynth.cli.run import show_verdicts, unused_folder
+from fedsynth.errors import Refusal
+from fedsynth.methods.catalogue import METHODS
+
+if TYPE_CHECKING:
+    from fedsynth.tasks.comparing import SweepOutcome
+    from fedsynth.tasks.sweep_plan import Variant
+
+
+def sweep(
+    sources: Annotated[
+        list[Path], Argument(metavar="STUDY.yaml | FILE...", help="A study, or one data file for each site.")
+    ],
+    epsilon: Annotated[str, Option(metavar="E,E", help="The epsilons to try: by default, the study's.")] = "",
+    method: Annotated[str, Option(metavar="M,M", help=f"The methods to try, of: {', '.join(METHODS)}.")] = "",
+    holdout: Annotated[float | None, Option(help="The share of people that each run is scored on.")] = None,
+    out: Annotated[Path | None, Option(help="A new or empty folder for the releases and their comparison.")] = None,
+    data: Annotated[Path | None, Option(help="Where the data files are, if not beside the study.")] = None,
+    yes: Annotated[bool, Option("--yes", help="Spend without asking.")] = False,
+    resume: Annotated[bool, Option("--resume", help="Make the runs that --out still lacks.")] = False,
+) -> None:
+    """Run several methods at several epsilons, and compare them in MLflow."""
+    from fedsynth.federation.run_folder import RunFolder
+    from fedsynth.study.loading import Overrides, load_study
+    from fedsynth.study.study import Evaluation
+    from fedsynth.tasks.orchestration import prefect_server
+    from fedsynth.tasks.sweep_plan import variants_of
+
+    if resume and out is None:
+        raise Refusal("--resume needs --out, the interrupted sweep's folder.")
+    out = out or unused_folder("fedsynth-sweep")
+    if not resume:
+        RunFolder(out).require_free_output()
+    if holdout is None and not load_study(sources, Overrides(data=data)).evaluation.holdout:
+        holdout = Evaluation().holdout
+        console.print(
+            f"The study holds nobody out, which leaves nothing to compare. The sweep holds out {holdout:.0%}."
+        )
+    plan = sources, out, comma_list(epsilon), comma_list(method), Overrides(holdout=holdout, data=data)
+    variants = variants_of(*plan)
+    _show_cost(variants)
+    try:
+        if not yes:
+            confirm("Spend this?", abort=True)
+    except Abort:
+        raise Refusal("Nothing was spent. To go ahead without being asked, add --yes.") from None
+
+    try:
+        with showing_progress(), prefect_server():
+            from fedsynth.flows.sweep import sweep as sweep_flow
+
+            outcome = sweep_flow(*plan, resume)
+    except BaseException:
+        if any(variant.is_finished or variant.is_interrupted for variant in variants):
+            console.print(f"To finish this sweep, repeat the command with --resume and --out {out}")
+        raise
+    _show(outcome, out)
+
+
+def _show_cost(variants: "list[Variant]") -> None:
+    from fedsynth.tasks.sweep_plan import forecast
+
+    expected = forecast(variants)
+    console.print("Runs:")
+    for variant in variants:
+        state = " (finished)" if variant.is_finished else " (interrupted)" if variant.is_interrupted else ""
+        console.print(f"  {variant.out.name}{state}")
+    console.print(f"Together they cost: {expected.cost}", style="bold")
+    if expected.cost.epsilon is None:
+        console.print("After a run without privacy, a site can never again meet a finite cap.", style="bold red")
+    for site, total in expected.sites.items():
+        console.print(f"  {site} will then stand at: {total}")
+
+
+def _show(outcome: "SweepOutcome", out: Path) -> None:
+    from rich.table import Table
+
+    from fedsynth.report.comparison_page import ranked
+
+    for run in outcome.runs:
+        console.print(f"\n{run.out.name}", style="bold", end="")
+        show_verdicts(run)
+    table = Table("Method", "Epsilon", "Error in pairs", "Prediction (AUROC)", box=None)
+    for contender in ranked(outcome.contenders):
+        scores = (contender.scores.get(name) for name in ("pair_error", "tstr_auroc"))
+        cells = [f"{s.value:.3f} ({s.low:.3f} to {s.high:.3f})" if s else "not computed" for s in scores]
+        table.add_row(contender.statement.method, contender.epsilon, *cells)
+    console.print("\nBest first, by noisy scores on the held-out people:")
+    console.print(table)
+    for contender in outcome.contenders:
+        for output in contender.statement.outside_guarantee:
+            name = f"{contender.statement.method}, epsilon {contender.epsilon}"
+            console.print(f"Outside the guarantee ({name}): {output}", style="bold red")
+    console.print(f"\nNext:\n  open {out / 'comparison.html'}\n  fedsynth ui")

@@ -1,0 +1,90 @@
+"""Telling who was trained on from how close the synthetic table comes to them."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.stats import binom, norm, rankdata
+
+from fedsynth.arrays import Floats
+from fedsynth.evaluation.comparison import NotComputable, Sample
+from fedsynth.evaluation.neighbours import Neighbours
+from fedsynth.evaluation.risk import FEWEST_PEOPLE, Attack, Estimate, clipped, compared
+
+MOST_PEOPLE = 2000
+# The attacker accuses these shares of all people, the most suspect first.
+ACCUSED_SHARES = (0.01, 0.02, 0.04, 0.08)
+# A near copy is at most this far from a person, measured against the nearest other real person.
+NEAR_COPY_RATIOS = (0.0, 0.03, 0.1, 0.3)
+# Synthetic rows only stand in for held-out people, so near copies must be more than this many times as common.
+STAND_IN_MARGIN = 2
+
+
+@dataclass(frozen=True)
+class Closeness:
+    """Each row's distance to the nearest synthetic row, and to the nearest other real person."""
+
+    synthetic: Floats
+    real: Floats
+
+    def __getitem__(self, rows: slice) -> "Closeness":
+        return Closeness(self.synthetic[rows], self.real[rows])
+
+    @property
+    def ratio(self) -> Floats:
+        """Being close means little where real people are as close to each other."""
+        return np.asarray(np.divide(self.synthetic, self.real, out=np.full(len(self.real), 1e9), where=self.real > 0))
+
+
+class Membership:
+    def __init__(self, neighbours: Neighbours, members: Sample, held_out: Sample, synthetic: Sample) -> None:
+        members, held_out = members[:MOST_PEOPLE], held_out[:MOST_PEOPLE]
+        self._neighbours, self._people, self._synthetic = neighbours, members + held_out, synthetic
+        everyone = Closeness(
+            neighbours.nearest(self._people, synthetic)[1],
+            neighbours.nearest(self._people, self._people, skip_own=True)[1],
+        )
+        self.members, self.held_out = everyone[: len(members)], everyone[len(members) :]
+
+    def accusation(self) -> Attack:
+        """The best of a few cut-offs, since a leak may concern few people."""
+        members, control = self.members.ratio, self.held_out.ratio
+        everyone = np.concatenate([members, control])
+        # Where most people are alike, a cut-off would accuse them all.
+        cuts = [cut for cut in np.quantile(everyone, ACCUSED_SHARES, method="lower") if cut < control.max()]
+        attacks = [compared(members <= cut, control <= cut, len(ACCUSED_SHARES)) for cut in cuts or [-1]]
+        return min(attacks, key=lambda attack: attack.chance)
+
+    def ranking(self) -> Attack:
+        """The AUROC with DeLong's interval. The risk is twice its excess over a half."""
+        members, control = self.members.ratio, self.held_out.ratio
+        ranks = rankdata(-np.concatenate([members, control]))
+        wins = (ranks[: len(members)] - rankdata(-members)) / len(control)
+        losses = (ranks[len(members) :] - rankdata(-control)) / len(members)
+        margin = 1.96 * math.sqrt(wins.var(ddof=1) / len(members) + losses.var(ddof=1) / len(control))
+        auroc = np.array([0, -margin, margin]) + wins.mean()
+        by_chance = math.sqrt(ranks.var(ddof=1) / (len(members) * len(control) * len(ranks)))
+        chance = float(norm.sf((wins.mean() - 0.5) / by_chance)) if by_chance else 1.0
+        return Attack(clipped(*auroc), Estimate(0.5, 0.5, 0.5), clipped(*(2 * auroc - 1)), chance)
+
+    def near_copies(self) -> Attack:
+        """Needs no held-out people: the control is how often a synthetic row has such a twin in its own table."""
+        made, nearest = self._synthetic[:MOST_PEOPLE], self._neighbours.nearest
+        stand_ins = Closeness(nearest(made, self._synthetic, skip_own=True)[1], nearest(made, self._people)[1])
+        members, control = (rows.ratio[rows.real > 0] for rows in (self.members, stand_ins))
+        if len(members) < FEWEST_PEOPLE:
+            raise NotComputable("almost every real row has an identical twin")
+        if len(control) < FEWEST_PEOPLE:
+            # Nearly every synthetic row is a real one, so none is left to stand in but the copies themselves.
+            control = stand_ins.synthetic / np.median(self.members.real[self.members.real > 0])
+        if len(control) < FEWEST_PEOPLE:
+            raise NotComputable("too few synthetic rows")
+        share, attacks = 1 / (1 + len(control) / (STAND_IN_MARGIN * len(members))), []
+        for ratio in NEAR_COPY_RATIOS:
+            hits, others = members <= ratio, control <= ratio
+            if not others.all():
+                chance = len(NEAR_COPY_RATIOS) * binom.sf(hits.sum() - 1, hits.sum() + others.sum(), share)
+                attacks.append(replace(compared(hits, others, len(NEAR_COPY_RATIOS)), chance=min(1.0, float(chance))))
+        if not attacks:
+            raise NotComputable("every synthetic row has an identical twin")
+        return min(attacks, key=lambda attack: attack.chance)

@@ -1,0 +1,82 @@
+"""The runs of a sweep side by side. It draws on their pooled scores, which are noisy, and on nothing else."""
+
+import csv
+import io
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from fedsynth.evaluation.noisy import membership_bound
+from fedsynth.evaluation.risk import Estimate
+from fedsynth.report.charts import Axis, Point, Scatter, exactly
+from fedsynth.report.pages import rendered
+from fedsynth.report.release_page import BOUND_AXIS, ERROR_AXIS
+from fedsynth.report.statement import Statement
+from fedsynth.study.sites import epsilon_in_words
+
+RANKED_BY = ("pair_error", "column_error")
+SCORES = (*RANKED_BY, "tstr_auroc", "attribute_gain")
+
+
+@dataclass(frozen=True)
+class Contender:
+    statement: Statement
+    scores: Mapping[str, Estimate]
+
+    @property
+    def membership_bound(self) -> float:
+        return membership_bound(self.statement.epsilon, self.statement.delta)
+
+    @property
+    def epsilon(self) -> str:
+        return epsilon_in_words(self.statement.epsilon)
+
+
+def ranked(contenders: Sequence[Contender]) -> list[Contender]:
+    return sorted(contenders, key=lambda run: [run.scores.get(name, exactly(math.inf)).value for name in RANKED_BY])
+
+
+def comparison_files(contenders: Sequence[Contender]) -> dict[str, str]:
+    """The page, its plots and its table, by file name. The runs come in the order in which they were made."""
+    plots = _plots([run for run in contenders if RANKED_BY[0] in run.scores])
+    page = rendered(
+        "comparison.html", runs=ranked(contenders), last=contenders[-1].statement, names=SCORES, plots=plots
+    )
+    drawn = {f"{name}.svg": rendered("plot.html", plot=plot) for name, plot in plots.items()}
+    return {"comparison.html": page, "ranking.csv": _ranking(contenders), **drawn}
+
+
+def _plots(runs: Sequence[Contender]) -> dict[str, Scatter]:
+    runs, plots = sorted(runs, key=lambda run: (run.statement.method, run.statement.epsilon or math.inf)), {}
+    if runs:
+        finite = sorted({run.statement.epsilon for run in runs if run.statement.epsilon})
+        off = 4 * max(finite, default=1)
+        places = [exactly(run.statement.epsilon or off) for run in runs]
+        points = [Point(r.statement.method, "", x, r.scores["pair_error"]) for r, x in zip(runs, places, strict=True)]
+        epsilons = Axis("Epsilon", sorted({place.value for place in places}), logarithmic=True, names={off: "off"})
+        plots["utility-by-epsilon"] = Scatter(epsilons, Axis.around(ERROR_AXIS, [p.y for p in points]), points)
+    for name, title, risks in (
+        ("membership-risk-by-utility", BOUND_AXIS, [exactly(run.membership_bound) for run in runs]),
+        ("attribute-risk-by-utility", "Gain in guessing a secret", [run.scores.get("attribute_gain") for run in runs]),
+    ):
+        points = [
+            Point(run.statement.method, f"ε {run.epsilon}", run.scores["pair_error"], risk)
+            for run, risk in zip(runs, risks, strict=True)
+            if risk
+        ]
+        if points:
+            plots[name] = Scatter.of(ERROR_AXIS, title, points)
+    return plots
+
+
+def _ranking(contenders: Sequence[Contender]) -> str:
+    text = io.StringIO()
+    names = [f"{name}{end}" for name in SCORES for end in ("", "_low", "_high")]
+    table = csv.writer(text, lineterminator="\n")
+    table.writerow(["rank", "method", "epsilon", "membership_bound", *names])
+    for rank, run in enumerate(ranked(contenders), 1):
+        ends = [vars(run.scores[name]).values() if name in run.scores else [None] * 3 for name in SCORES]
+        figures = [run.membership_bound, *(end for score in ends for end in score)]
+        place = rank if run.scores.keys() & RANKED_BY else ""
+        table.writerow([place, run.statement.method, run.epsilon, *("" if x is None else f"{x:.4f}" for x in figures)])
+    return text.getvalue()

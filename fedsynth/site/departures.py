@@ -1,0 +1,44 @@
+"""A site's own account of what left it in one run, read from its ledger."""
+
+import json
+import math
+
+from fedsynth.errors import quoted
+from fedsynth.privacy.accounting import ORDERS, Allowance
+from fedsynth.privacy.ledger import MASKED_SUM, Entry, Ledger
+from fedsynth.report.glossary import SUMS
+from fedsynth.report.holder_page import Departure, PartInRun
+from fedsynth.report.statement import assumptions_of
+from fedsynth.study.sites import Sharing
+from fedsynth.study.study import Terms
+
+
+def part_in_run(ledger: Ledger, run: str, terms: Terms, sharing: Sharing, sites: int) -> PartInRun:
+    allowance = Allowance.of(terms)
+    departures = [_departure(entry, allowance, sharing) for entry in ledger.entries(run)]
+    return PartInRun(terms, sharing, assumptions_of(terms, sites), ledger.balance().spent, departures)
+
+
+def _departure(entry: Entry, allowance: Allowance, sharing: Sharing) -> Departure:
+    rho = entry.cost.curve[0] / ORDERS[0]
+    kind = entry.what.removeprefix(f"{MASKED_SUM}: ")
+    what = SUMS.get(kind, kind)
+    content = _content(entry.reply, allowance.private)
+    if entry.part == "holdout" and sharing.metrics == "none":
+        content += " No row is counted in them."
+    share = rho / allowance.rho if 0 < rho < math.inf else None
+    return Departure(entry.time, entry.part, what[0].upper() + what[1:], share, content)
+
+
+def _content(reply: bytes, noisy: bool) -> str:
+    match json.loads(reply):
+        case {"words": {"shape": [count]}}:
+            return f"{count:,} masked{', noisy' * noisy} number{'s' * (count > 1)}."
+        case {"labels": labels}:
+            named = [f"{column}: {quoted(texts, most=len(texts))}" for column, texts in labels.items() if texts]
+            return f"In the clear: {'; '.join(named) or 'no label'}."
+        case {"steps": ranges}:
+            return f"In the clear: the lowest and highest value of {', '.join(ranges)}."
+        case {"scores": scores}:
+            return f"In the clear: {', '.join(f'{name} {value:.3g}' for name, value in scores.items())}."
+    return "In the clear."
