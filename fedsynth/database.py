@@ -24,8 +24,11 @@ class Database:
     @contextmanager
     def transaction(self) -> Iterator[sqlite3.Connection]:
         """Holds the write lock from the first read, so that a check and its write cannot be split."""
-        with closing(sqlite3.connect(self.path, timeout=600, isolation_level=None)) as db:
-            db.row_factory = sqlite3.Row
-            db.execute("BEGIN IMMEDIATE")
-            yield db
-            db.execute("COMMIT")
+        try:
+            with closing(sqlite3.connect(self.path, timeout=600, isolation_level=None)) as db:
+                db.row_factory = sqlite3.Row
+                db.execute("BEGIN IMMEDIATE")
+                yield db
+                db.execute("COMMIT")
+        except sqlite3.OperationalError as error:
+            raise Refusal(f"Cannot use {self.path.name}: {error}.") from error

@@ -1,9 +1,14 @@
 """Where everything but releases is kept."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
+from filelock import FileLock, Timeout
 from platformdirs import user_data_path
+
+from fedsynth.errors import Refusal
 
 
 def home() -> Path:
@@ -26,3 +31,14 @@ def write_private(path: Path, content: bytes) -> None:
         file.flush()
         os.fsync(file.fileno())
     partial.replace(path)
+
+
+@contextmanager
+def only_one(lock_file: Path, otherwise: str) -> Iterator[None]:
+    """Refuse at once if another process is inside this block. A killed process lets go."""
+    try:
+        lock = FileLock(lock_file, mode=0o600).acquire(blocking=False)
+    except Timeout:
+        raise Refusal(otherwise) from None
+    with lock:
+        yield

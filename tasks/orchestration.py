@@ -14,12 +14,12 @@ START_UP_SECONDS = 300
 
 
 @contextmanager
-def prefect_server(meanwhile: Callable[[], object] = lambda: None) -> Iterator[None]:
+def prefect_server(meanwhile: Callable[[], object] = lambda: None, standing_port: int | None = None) -> Iterator[None]:
     """Flows that are called inside this block are recorded. `meanwhile` runs while the server starts."""
     # Prefect would print a traceback for every refusal. Its database still gets the run's log.
     os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
     with ExitStack() as stack:
-        own = {} if os.environ.get("PREFECT_API_URL") else stack.enter_context(_own_server())
+        own = {} if os.environ.get("PREFECT_API_URL") else stack.enter_context(_own_server(standing_port))
         meanwhile()
 
         from prefect.events.worker import EventsWorker
@@ -36,7 +36,7 @@ def prefect_server(meanwhile: Callable[[], object] = lambda: None) -> Iterator[N
 
 
 @contextmanager
-def _own_server() -> Iterator[dict[str, str]]:
+def _own_server(standing_port: int | None) -> Iterator[dict[str, str]]:
     # Loopback must not be routed through a site's web proxy.
     os.environ["no_proxy"] = f"{os.environ.get('no_proxy', os.environ.get('NO_PROXY', ''))},127.0.0.1".lstrip(",")
     os.environ["PREFECT_HOME"] = str(private_folder(home() / "prefect"))
@@ -45,9 +45,14 @@ def _own_server() -> Iterator[dict[str, str]]:
         "PREFECT_SERVER_API_AUTH_STRING": password,
         "PREFECT_SERVER_API_CORS_ALLOWED_ORIGINS": "http://127.0.0.1",
         "PREFECT_SERVER_REGISTER_BLOCKS_ON_START": "false",
-        "PREFECT_SERVER_UI_ENABLED": "false",
+        "PREFECT_SERVER_UI_ENABLED": str(standing_port is not None),
+        "PREFECT_SERVER_UI_API_URL": "/api",
+        "PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT": "false",
+        "PREFECT_SERVER_UI_STATIC_DIRECTORY": str(home() / "prefect" / "ui"),
     }
     command = [sys.executable, "-P", "-m", "fedsynth.tasks.prefect_server"]
+    if standing_port is not None:
+        command.append(str(standing_port))
     with (
         (home() / "prefect-server.log").open("w") as log,
         # A session of its own keeps Ctrl-C from stopping it before the interruption is recorded.
@@ -61,10 +66,9 @@ def _own_server() -> Iterator[dict[str, str]]:
         ) as server,
     ):
         assert server.stdout
-        yield {
-            "url": f"http://127.0.0.1:{server.stdout.readline().decode().strip()}/api",
-            "password": password,
-        }
+        if not (port := server.stdout.readline().decode().strip()):
+            raise Refusal(f"Prefect's server cannot listen on port {standing_port}. Choose another --port.")
+        yield {"url": f"http://127.0.0.1:{port}/api", "password": password}
 
 
 def _wait_until_healthy(own: bool) -> None:

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from fedsynth.errors import Refusal
-from fedsynth.federation.embedded import EmbeddedSites
 from fedsynth.federation.run_folder import STATEMENT, RunFolder
+from fedsynth.federation.sites import connected
 from fedsynth.methods.catalogue import chosen_method, method_class
 from fedsynth.privacy.accounting import Allowance, Guarantee
 from fedsynth.privacy.ledger import together
@@ -56,9 +56,10 @@ def variants_of(
 
 
 def forecast(variants: Sequence[Variant]) -> Forecast:
-    """Refuses the whole sweep if any site would refuse one of its runs."""
+    """Refuses the whole sweep if an embedded site would refuse one of its runs."""
     study = variants[0].study
-    columns = EmbeddedSites(study).ingest().columns
+    with connected(study) as sites:
+        columns = sites.ingest().columns
     waiting = [variant.study for variant in variants if not (variant.is_finished or variant.is_interrupted)]
     allowances = [Allowance.of(varied.model_copy(update={"columns": columns})) for varied in waiting]
     totals, refusals = {}, []

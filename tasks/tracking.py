@@ -105,7 +105,7 @@ class Tracker(TrackedRun):
             "epsilon": epsilon,
             "delta": privacy.delta,
             "unit": privacy.unit_in_words,
-            "sites": len(study.sites),
+            "sites": len(study.site_names),
             "colluding_sites": privacy.colluding_sites,
             "holdout": study.evaluation.holdout,
             **{f"method.{option}": value for option, value in (study.method.model_extra or {}).items()},

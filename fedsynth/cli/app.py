@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from fedsynth.cli import budget, demo, evaluate, run, sample, sweep, ui
+from fedsynth.cli import budget, demo, evaluate, network, run, sample, schedule, site, sweep, ui
 from fedsynth.errors import Refusal
 
 app = typer.Typer(
@@ -14,8 +14,20 @@ app = typer.Typer(
     # Typer's own tracebacks may print local variables, and so rows.
     pretty_exceptions_enable=False,
 )
-for command in (demo.demo, run.run, sample.sample, evaluate.evaluate, sweep.sweep, budget.budget, ui.ui):
+for command in (
+    demo.demo,
+    run.run,
+    sample.sample,
+    evaluate.evaluate,
+    sweep.sweep,
+    schedule.schedule,
+    schedule.trigger,
+    budget.budget,
+    ui.ui,
+):
     app.command()(command)
+app.add_typer(network.commands, name="network")
+app.add_typer(site.commands, name="site")
 
 
 def main() -> None:

@@ -1,5 +1,6 @@
 """What a run shows in the terminal."""
 
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
@@ -17,6 +18,11 @@ VERDICT_STYLES = {"pass": "bold green", "fail": "bold red", "undecided": "bold y
 
 # Users' names and labels are printed as they are, never as Rich markup.
 console = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
+
+
+def log_line(text: str) -> None:
+    """For commands that run for days."""
+    console.print(time.strftime("%Y-%m-%d %H:%M:%S"), text)
 
 
 class _Stages(Watcher):

@@ -57,6 +57,7 @@ def run_flow(sources: list[Path], out: Path, overrides: "Overrides", resume: boo
 
     # The flow checks these too, but only after seconds of start-up.
     folder = RunFolder(out)
+    was_interrupted = folder.is_interrupted
     study = None if resume else load_study(sources, overrides)
     if not resume:
         folder.require_free_output()
@@ -66,8 +67,8 @@ def run_flow(sources: list[Path], out: Path, overrides: "Overrides", resume: boo
             from fedsynth.flows.synthesis import synthesise
 
             outcome = synthesise(sources, out, overrides, resume)
-    except BaseException as error:
-        if folder.record() and not isinstance(error, Refusal):
+    except BaseException:
+        if folder.is_interrupted and (resume or not was_interrupted):
             console.print(f"Finish this run with: fedsynth run --resume --out {shlex.quote(str(out))}")
         raise
     _show(outcome, out)

@@ -13,7 +13,7 @@ from fedsynth.federation.headers import agreed_terms
 from fedsynth.site.folder import SiteFolder
 from fedsynth.site.holder import Holder
 from fedsynth.site.pooling import training_rows
-from fedsynth.site.site import Site
+from fedsynth.site.site import EmbeddedSite
 from fedsynth.study.study import Study, Terms
 
 T = TypeVar("T")
@@ -25,9 +25,11 @@ class EmbeddedSites:
     def __init__(self, study: Study) -> None:
         self._study = study
         self._folders = {name: SiteFolder(name, study.simulated) for name in study.sites}
-        roster = {name: folder.identity.public_key().public_bytes_raw() for name, folder in self._folders.items()}
+        roster = {name: folder.public_identity for name, folder in self._folders.items()}
         self._holders = {name: Holder(self._folders[name], site) for name, site in study.sites.items()}
-        self._sites = {name: Site(self._folders[name], site.share, roster) for name, site in study.sites.items()}
+        self._sites = {
+            name: EmbeddedSite(self._folders[name], site.share, roster) for name, site in study.sites.items()
+        }
 
     def ingest(self) -> Terms:
         return agreed_terms(self._study, self._at_every_site(Holder.ingest))

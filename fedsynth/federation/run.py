@@ -1,26 +1,25 @@
 """One run, from its start or its resumption to its end."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
 from fedsynth.errors import Refusal
-from fedsynth.federation.embedded import EmbeddedSites
 from fedsynth.federation.federation import Federation, replies_of
 from fedsynth.federation.journal import Journal
 from fedsynth.federation.run_folder import RunFolder, RunRecord
+from fedsynth.federation.sites import Sites, connected
 from fedsynth.site import messages
 from fedsynth.study.loading import Overrides, load_study
 from fedsynth.study.study import Terms
 
 
 class Run:
-    def __init__(self, folder: RunFolder, record: RunRecord) -> None:
-        self.folder, self.record = folder, record
-        self.sites = EmbeddedSites(record.study)
+    def __init__(self, folder: RunFolder, record: RunRecord, sites: Sites) -> None:
+        self.folder, self.record, self.sites = folder, record, sites
         self.journal = Journal(folder.journal)
 
     def approve(self, terms: Terms) -> None:
@@ -48,39 +47,40 @@ def open_run(sources: Sequence[Path], out: Path, overrides: Overrides, resume: b
     """A run that fails before its first question leaves nothing behind. Any later failure can be resumed."""
     folder = RunFolder(out)
     with folder.locked():
-        run = _resumed(folder, overrides) if resume else _begun(folder, sources, overrides)
-        try:
-            yield run
-        except BaseException:
-            if not len(run.journal):
-                run.end()
-            raise
-        run.end()
+        record = _resumed(folder, overrides) if resume else _begun(folder, sources, overrides)
+        with connected(record.study) as sites:
+            folder.save(record)
+            run = Run(folder, record, sites)
+            try:
+                yield run
+            except BaseException:
+                if not len(run.journal):
+                    with suppress(Refusal):  # If a site is down, the run stays until it can be ended there.
+                        run.end()
+                raise
+            run.end()
 
 
-def _begun(folder: RunFolder, sources: Sequence[Path], overrides: Overrides) -> Run:
+def _begun(folder: RunFolder, sources: Sequence[Path], overrides: Overrides) -> RunRecord:
     study = load_study(sources, overrides)
     if earlier := folder.record():
-        interrupted = Run(folder, earlier)
-        if len(interrupted.journal):
+        if len(Journal(folder.journal)):
             raise Refusal(
                 f"An interrupted run was writing to {folder.out}. Finish it with --resume, which spends nothing "
                 "twice, or give it up with `fedsynth budget --abandon` and that folder."
             )
-        interrupted.end()
+        _end(folder, earlier)
     folder.require_free_output()
-    record = RunRecord(study=study, out=folder.out)
-    folder.save(record)
-    return Run(folder, record)
+    return RunRecord(study=study, out=folder.out)
 
 
-def _resumed(folder: RunFolder, overrides: Overrides) -> Run:
+def _resumed(folder: RunFolder, overrides: Overrides) -> RunRecord:
     record = folder.record()
     if record is None:
         raise Refusal(f"No interrupted run was writing to {folder.out}. Check --out, or leave --resume off.")
     if overrides.applied_to(record.study) != record.study:
         raise Refusal("A run is resumed with the options that it began with. Leave the others off.")
-    return Run(folder, record)
+    return record
 
 
 def abandon_run(out: Path) -> None:
@@ -90,4 +90,9 @@ def abandon_run(out: Path) -> None:
         record = folder.record()
         if record is None:
             raise Refusal(f"No interrupted run was writing to {folder.out}. `fedsynth budget` lists them.")
-        Run(folder, record).end()
+        _end(folder, record)
+
+
+def _end(folder: RunFolder, record: RunRecord) -> None:
+    with connected(record.study) as sites:
+        Run(folder, record, sites).end()

@@ -4,15 +4,14 @@ import hashlib
 import os
 import secrets
 import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager
+import time
+from contextlib import AbstractContextManager
 from pathlib import Path
 
-from filelock import FileLock, Timeout
 from pydantic import Field
 
 from fedsynth.errors import Refusal
-from fedsynth.home import home, private_folder, write_private
+from fedsynth.home import home, only_one, private_folder, write_private
 from fedsynth.study.record import Record
 from fedsynth.study.study import Study, Terms
 
@@ -37,6 +36,14 @@ def unfinished_runs() -> list[RunRecord]:
     return [RunRecord.model_validate_json(path.read_bytes()) for path in sorted(_runs().glob("*/run.json"))]
 
 
+def next_dated_release(releases: Path) -> tuple[Path, bool]:
+    """A schedule's next output folder, and whether a run that was writing to it is to be resumed."""
+    for record in unfinished_runs():
+        if record.out.parent == releases.resolve() and RunFolder(record.out).is_interrupted:
+            return record.out, True
+    return releases / time.strftime("%Y-%m-%d-%H%M%S"), False
+
+
 def is_free(out: Path) -> bool:
     return not out.exists() or (out.is_dir() and not any(out.iterdir()))
 
@@ -50,18 +57,22 @@ class RunFolder:
         self.journal = self.path / "journal.db"
         self.release = self.path / "release"
 
-    @contextmanager
-    def locked(self) -> Iterator[None]:
-        try:
-            lock = FileLock(self.path.with_suffix(".lock")).acquire(blocking=False)
-        except Timeout:
-            raise Refusal(f"Another run is writing to {self.out}. Wait for it, or choose another --out.") from None
-        with lock:
-            yield
+    def locked(self) -> AbstractContextManager[None]:
+        otherwise = f"Another run is writing to {self.out}. Wait for it, or choose another --out."
+        return only_one(self.path.with_suffix(".lock"), otherwise)
 
     def record(self) -> RunRecord | None:
         path = self.path / "run.json"
         return RunRecord.model_validate_json(path.read_bytes()) if path.exists() else None
+
+    @property
+    def is_interrupted(self) -> bool:
+        """Whether a run has begun here and not ended, and no process is at work on it."""
+        try:
+            with self.locked():
+                return self.record() is not None
+        except Refusal:
+            return False
 
     def save(self, record: RunRecord) -> None:
         write_private(private_folder(self.path) / "run.json", record.model_dump_json().encode())

@@ -29,7 +29,7 @@ TABLES = [
         question_hash BLOB NOT NULL, reply BLOB, PRIMARY KEY (run, sequence))""",
 ]
 
-MASKED_SUM = "masked sum"
+MASKED_SUM, WITHOUT_ROWS = "masked sum", ", without rows"
 MOST_RUNS_COUNTED = 10**6
 
 # The two parts hold disjoint people.
@@ -48,10 +48,15 @@ class Charge:
 
 @dataclass(frozen=True)
 class Entry:
+    """One thing that left the site, and the cost that its run had reserved."""
+
     time: str
+    study: str
+    run: str
     part: Part
     what: str
     cost: Cost
+    reserved: Cost
     reply: bytes
 
 
@@ -106,11 +111,19 @@ class Ledger:
             return reply
 
     def close(self, run: str) -> None:
-        """Free what the run reserved and did not spend. Its replies will not be asked for again."""
+        """Free what the run reserved and did not spend. Of its sums, only the sizes are kept."""
         with self._database.transaction() as db:
             db.execute("UPDATE runs SET open = 0 WHERE run = ?", (run,))
-            db.execute("UPDATE charges SET reply = NULL WHERE run = ?", (run,))
+            db.execute(
+                "UPDATE charges SET reply = CAST(json_remove(CAST(reply AS TEXT), '$.words.data') AS BLOB) "
+                "WHERE run = ? AND what LIKE ?",
+                (run, f"{MASKED_SUM}%"),
+            )
             db.execute("DELETE FROM runs WHERE run = ? AND run NOT IN (SELECT run FROM charges)", (run,))
+
+    def open_runs(self, study: str) -> list[str]:
+        with self._database.transaction() as db:
+            return [row["run"] for row in db.execute("SELECT run FROM runs WHERE open AND study = ?", (study,))]
 
     def sums_answered(self, run: str) -> int:
         with self._database.transaction() as db:
@@ -133,11 +146,20 @@ class Ledger:
         _enforce_cap(cap, total, private=all(allowance.private for allowance in allowances), subject="These runs")
         return total.guarantee
 
-    def entries(self, run: str) -> list[Entry]:
-        """What a run that has not ended was answered, in order."""
+    def entries(self, run: str | None = None) -> list[Entry]:
+        """Everything that left the site, in one run or in all, oldest first."""
         with self._database.transaction() as db:
-            rows = db.execute("SELECT * FROM charges WHERE run = ? ORDER BY rowid", (run,))
-            return [Entry(row["time"], row["part"], row["what"], _cost(row), row["reply"]) for row in rows]
+            runs = {row["run"]: row for row in db.execute("SELECT * FROM runs")}
+            rows = db.execute("SELECT * FROM charges WHERE run = COALESCE(?, run) ORDER BY rowid", (run,))
+            return [
+                Entry(
+                    **{column: row[column] for column in ("time", "run", "part", "what", "reply")},
+                    study=runs[row["run"]]["study"],
+                    cost=_cost(row),
+                    reserved=_cost(runs[row["run"]]),
+                )
+                for row in rows
+            ]
 
     def balance(self) -> Balance:
         with self._database.transaction() as db:

@@ -1,11 +1,10 @@
-"""A site's own account of what left it in one run, read from its ledger."""
+"""A site's own account of what left it, read from its ledger."""
 
 import json
 import math
 
 from fedsynth.errors import quoted
-from fedsynth.privacy.accounting import ORDERS, Allowance
-from fedsynth.privacy.ledger import MASKED_SUM, Entry, Ledger
+from fedsynth.privacy.ledger import MASKED_SUM, WITHOUT_ROWS, Entry, Ledger
 from fedsynth.report.glossary import SUMS
 from fedsynth.report.holder_page import Departure, PartInRun
 from fedsynth.report.statement import assumptions_of
@@ -14,19 +13,18 @@ from fedsynth.study.study import Terms
 
 
 def part_in_run(ledger: Ledger, run: str, terms: Terms, sharing: Sharing, sites: int) -> PartInRun:
-    allowance = Allowance.of(terms)
-    departures = [_departure(entry, allowance, sharing) for entry in ledger.entries(run)]
+    departures = [departure(entry) for entry in ledger.entries(run)]
     return PartInRun(terms, sharing, assumptions_of(terms, sites), ledger.balance().spent, departures)
 
 
-def _departure(entry: Entry, allowance: Allowance, sharing: Sharing) -> Departure:
-    rho = entry.cost.curve[0] / ORDERS[0]
+def departure(entry: Entry) -> Departure:
+    cost, private = entry.cost.curve[0], math.isfinite(entry.reserved.curve[0])
     kind = entry.what.removeprefix(f"{MASKED_SUM}: ")
-    what = SUMS.get(kind, kind)
-    content = _content(entry.reply, allowance.private)
-    if entry.part == "holdout" and sharing.metrics == "none":
+    what = SUMS.get(kind.removesuffix(WITHOUT_ROWS), kind)
+    content = _content(entry.reply, private)
+    if kind.endswith(WITHOUT_ROWS):
         content += " No row is counted in them."
-    share = rho / allowance.rho if 0 < rho < math.inf else None
+    share = cost / entry.reserved.curve[0] if cost and private else None
     return Departure(entry.time, entry.part, what[0].upper() + what[1:], share, content)
 
 

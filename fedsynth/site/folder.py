@@ -45,6 +45,10 @@ class SiteFolder:
                 write_private(path, Ed25519PrivateKey.generate().private_bytes_raw())
         return Ed25519PrivateKey.from_private_bytes(path.read_bytes())
 
+    @property
+    def public_identity(self) -> bytes:
+        return self.identity.public_key().public_bytes_raw()
+
     def snapshot(self, run: str) -> Path:
         return private_folder(self.path / "snapshots") / run
 
@@ -65,5 +69,8 @@ class SiteFolder:
             raise
         except Exception:
             log = self.path / "last-error.txt"
-            write_private(log, traceback.format_exc().encode())
+            try:
+                write_private(log, traceback.format_exc().encode())
+            except OSError as error:
+                raise Refusal(f"Site {self.name} cannot write to its disk: {error.strerror}.") from None
             raise Refusal(f"Site {self.name} failed unexpectedly. Its holder finds the cause in {log}.") from None

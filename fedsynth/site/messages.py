@@ -23,6 +23,14 @@ class Request(Record):
     run: RunId
 
 
+class Begin(Request):
+    """Asks a networked site to do what an embedded one's holder does: check its rows, and take a snapshot."""
+
+    kind: Literal["begin"] = "begin"
+    terms: Terms
+    sites: tuple[str, ...]
+
+
 class Reserve(Request):
     kind: Literal["reserve"] = "reserve"
     terms: Terms
@@ -130,7 +138,7 @@ class Refused(Record):
 
 
 AnyQuestion = AskSum | AskLabels | AskRanges | AskScores
-AnyRequest = Reserve | ShareKeys | AskCumulative | AskRoom | End | AnyQuestion
+AnyRequest = Begin | Reserve | ShareKeys | AskCumulative | AskRoom | End | AnyQuestion
 Reply = Reserved | Cumulative | Room | Done | MaskedShare | Labels | Ranges | Scores | Refused
 
 REQUESTS: TypeAdapter[AnyRequest] = TypeAdapter(Annotated[AnyRequest, Field(discriminator="kind")])

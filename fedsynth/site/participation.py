@@ -8,7 +8,7 @@ import numpy as np
 from fedsynth.arrays import WordsField
 from fedsynth.errors import KeysNeeded, Refusal
 from fedsynth.privacy.accounting import Allowance, Cost
-from fedsynth.privacy.ledger import MASKED_SUM, Charge, Part
+from fedsynth.privacy.ledger import MASKED_SUM, WITHOUT_ROWS, Charge, Part
 from fedsynth.privacy.masking import KeyOffer, Masks, Roster, run_context
 from fedsynth.privacy.noise import NoisePlan
 from fedsynth.privacy.thresholds import Threshold
@@ -80,12 +80,15 @@ class Participation:
         """The ledger keeps the noisy share, so new keys change its masks but never its noise."""
         if self._masks is None:
             raise KeysNeeded
-        what, cost = f"{MASKED_SUM}: {question.query.kind}", self._allowance.cost(rho=question.rho)
-        stored = self._charged(question, what, cost, lambda: self._noisy_share(question), question.part)
+        # A site that keeps its metrics to itself still adds its noise, which the others rely on.
+        withheld = question.part == "holdout" and self._share.metrics == "none"
+        what = f"{MASKED_SUM}: {question.query.kind}{WITHOUT_ROWS * withheld}"
+        cost = self._allowance.cost(rho=question.rho)
+        stored = self._charged(question, what, cost, lambda: self._noisy_share(question, withheld), question.part)
         words = self._masks.masked(NoisyShare.model_validate_json(stored).words, question.sequence, _hash(question))
         return messages.serialised(messages.MaskedShare(words=words, key_set=self._masks.key_set))
 
-    def _noisy_share(self, question: messages.AskSum) -> NoisyShare:
+    def _noisy_share(self, question: messages.AskSum, withheld: bool) -> NoisyShare:
         query = question.query
         if query.entries > MAX_ENTRIES:
             raise Refusal(f"A sum may have {MAX_ENTRIES:,} entries, not {query.entries:,}.")
@@ -96,8 +99,6 @@ class Participation:
             privacy=self._terms.privacy,
             sites=len(self._roster),
         )
-        # A site that keeps its metrics to itself still adds its noise, which the others rely on.
-        withheld = question.part == "holdout" and self._share.metrics == "none"
         total = np.zeros(query.entries) if withheld else query.total(self._snapshot.parts[question.part])
         return NoisyShare(words=plan.noisy_share(total))
 

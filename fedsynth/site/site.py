@@ -1,5 +1,7 @@
 """A site as the coordinator meets it: bytes in, bytes out."""
 
+from abc import ABC, abstractmethod
+
 from pydantic import ValidationError
 
 from fedsynth.errors import Refusal
@@ -11,12 +13,14 @@ from fedsynth.site.participation import Participation
 from fedsynth.study.sites import Sharing
 
 
-class Site:
-    """The roster and the sharing levels are the site's own; no message can change them."""
-
-    def __init__(self, folder: SiteFolder, share: Sharing, roster: Roster) -> None:
-        self._folder, self._share, self._roster = folder, share, roster
+class Site(ABC):
+    def __init__(self, folder: SiteFolder) -> None:
+        self._folder = folder
         self._runs: dict[str, Participation] = {}
+
+    @abstractmethod
+    def _policy(self, run: str) -> tuple[Sharing, Roster]:
+        """The sharing levels and the roster are the site's own; no message can change them."""
 
     def handle(self, message: bytes) -> bytes:
         try:
@@ -37,16 +41,31 @@ class Site:
                 runs = self._folder.ledger.runs_allowed(Allowance.of(request.terms))
                 return messages.serialised(messages.Room(runs=runs))
             case messages.End():
-                self._folder.ledger.close(request.run)
-                self._folder.delete_snapshot(request.run)
-                self._runs.pop(request.run, None)
+                self._end(request.run)
                 return messages.serialised(messages.Done())
+            case messages.Begin():
+                raise Refusal("Its holder begins a run in person.")
         return self._in(request.run).answer(request)
+
+    def _end(self, run: str) -> None:
+        # The snapshot goes first: on a full disk, that makes room for the ledger.
+        self._runs.pop(run, None)
+        self._folder.delete_snapshot(run)
+        self._folder.ledger.close(run)
 
     def _in(self, run: str) -> Participation:
         if run not in self._runs:
-            self._runs[run] = Participation(run, self._folder, self._share, self._roster)
+            self._runs[run] = Participation(run, self._folder, *self._policy(run))
         return self._runs[run]
+
+
+class EmbeddedSite(Site):
+    def __init__(self, folder: SiteFolder, share: Sharing, roster: Roster) -> None:
+        super().__init__(folder)
+        self._share, self._roster = share, roster
+
+    def _policy(self, run: str) -> tuple[Sharing, Roster]:
+        return self._share, self._roster
 
 
 def _parsed(message: bytes) -> messages.AnyRequest:

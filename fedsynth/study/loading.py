@@ -62,10 +62,7 @@ def _sites_of_files(paths: Sequence[Path]) -> dict[str, dict[str, Path]]:
 
 
 def _with_absolute_paths(study: Study, folder: Path) -> Study:
-    sites = {
-        name: site.model_copy(update={"data": (folder / site.data.expanduser()).resolve()})
-        for name, site in study.sites.items()
-    }
+    sites = {name: site.located_in(folder) for name, site in study.sites.items()}
     owners: dict[Path, str] = {}
     for name, site in sites.items():
         if (first := owners.setdefault(site.data, name)) != name:

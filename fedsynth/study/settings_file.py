@@ -57,7 +57,7 @@ def _in_words(problem: ErrorDetails, record: type[Record]) -> str:
             context = problem["ctx"]
             return f'{".".join(path)} has the type "{context["tag"]}". Use one of {context["expected_tags"]}.'
         case "value_error":
-            return f"{'.'.join(path)}: {problem['ctx']['error']}."
+            return f"{'.'.join(path)}: {problem['ctx']['error']}.".removeprefix(": ")
         case "model_type" | "dict_type":
             return f"{'.'.join(path)} should hold `key: value` entries."
         case "tuple_type":

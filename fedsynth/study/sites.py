@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, StringConstraints
 
@@ -10,6 +10,7 @@ from fedsynth.study.record import Record
 
 SITE_NAME = r"^\w[\w .-]{0,63}$"
 SiteName = Annotated[str, StringConstraints(pattern=SITE_NAME)]
+RemoteSiteName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]{0,49}$")]
 Level = Literal["none", "private", "exact"]
 
 
@@ -51,3 +52,6 @@ class SiteSettings(Record):
     missing: tuple[str, ...] = ()
     share: Sharing = Sharing()
     budget: Cap | None = None
+
+    def located_in(self, folder: Path) -> Self:
+        return self.model_copy(update={"data": (folder / self.data.expanduser()).resolve()})

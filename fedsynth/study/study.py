@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, ConfigDict, Field, field_validator, model_
 from fedsynth.study.columns import CategoryColumn, Column, IdColumn, Modelled, UnknownColumn
 from fedsynth.study.names import column_by_name
 from fedsynth.study.record import Record
-from fedsynth.study.sites import Delta, Epsilon, SiteName, SiteSettings
+from fedsynth.study.sites import Delta, Epsilon, RemoteSiteName, SiteName, SiteSettings
 
 MAX_ROWS = 10**9
 
@@ -92,8 +92,30 @@ class Terms(Record):
 
 
 class Study(Terms):
-    sites: Annotated[dict[SiteName, SiteSettings], Field(min_length=1)]
+    """`sites` holds the files of embedded sites. Written as a list, it names sites on their own machines."""
+
+    sites: dict[SiteName, SiteSettings]
+    remote_sites: tuple[RemoteSiteName, ...] = ()
+    wait_seconds: Annotated[float, Field(ge=1)] = 600
     reviewed: bool = True
+
+    @model_validator(mode="before")
+    @classmethod
+    def _listed_sites_are_remote(cls, content: Any) -> Any:
+        listed = isinstance(content, dict) and isinstance(content.get("sites"), list)
+        return content | {"sites": {}, "remote_sites": content["sites"]} if listed else content
+
+    @model_validator(mode="after")
+    def _one_kind_of_site(self) -> Self:
+        if bool(self.sites) == bool(self.remote_sites) or len(set(self.site_names)) < len(self.site_names):
+            raise ValueError("`sites` must name at least one site, and each once")
+        if self.remote_sites and not self.modelled:
+            raise ValueError("a study across machines must list its `columns`; `age:` alone asks for discovery")
+        return self
+
+    @property
+    def site_names(self) -> list[str]:
+        return [*self.sites, *self.remote_sites]
 
     @field_validator("sites")
     @classmethod
