@@ -38,7 +38,7 @@ def test_a_whole_run_crosses_the_network_and_the_marker_does_not(lab):
     assert MARKER not in shown and not (lab.coordinator.home / "sites").exists()
     for site in lab.sites.values():
         assert site.ledger().balance().committed.epsilon == 1 and not list(site.home.rglob("*.arrow"))
-    assert "masked sum: column counts" in lab.sites["oslo"].run("fedsynth", "site", "log")
+    assert "masked, noisy numbers" in lab.sites["oslo"].run("fedsynth", "site", "log")
 
 
 def test_sites_dial_one_port_and_listen_on_none(lab):
