@@ -6,8 +6,16 @@ from contextlib import contextmanager
 import numpy as np
 
 from fedsynth.demo.hospitals import simulated_patients
+from fedsynth.federation.discovery.schema import discover_schema
 from fedsynth.federation.run import open_run
+from fedsynth.methods.independent import Independent
+from fedsynth.methods.method import Context
+from fedsynth.models.model import Model, Provenance
 from fedsynth.study.loading import Overrides
+from fedsynth.study.sites import SiteSettings
+from fedsynth.study.study import Terms
+from fedsynth.tables.harmonising import harmonised
+from fedsynth.tables.reading import read_source
 
 PATIENT_COLUMNS = {
     "age": {"type": "integer", "min": 18, "max": 100, "required": True},
@@ -43,3 +51,16 @@ def approved_run(study, out, resume=False):
         if not run.record.approved:
             run.approve(run.sites.ingest())
         yield run
+
+
+def read(path, columns=None, **site):
+    """A site's harmonised table, as lists of text."""
+    settings = SiteSettings(data=path, **site)
+    return harmonised(read_source(settings), settings, Terms(columns=columns or {}).columns).to_pydict()
+
+
+def independent_model(run):
+    encoding = discover_schema(run.federation).encoding
+    generator = Independent().train(run.federation, encoding, Context(run.rng("test"), print))
+    provenance = Provenance(method="independent", epsilon=1, delta=1e-6, unit="one row", outside_guarantee=())
+    return Model(encoding, generator, provenance)

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from fedsynth.cli import budget, demo, evaluate, network, run, sample, schedule, site, sweep, ui
+from fedsynth.cli import budget, check, demo, evaluate, init, network, run, sample, schedule, site, sweep, ui
 from fedsynth.errors import Refusal
 
 app = typer.Typer(
@@ -16,6 +16,8 @@ app = typer.Typer(
 )
 for command in (
     demo.demo,
+    init.init,
+    check.check,
     run.run,
     sample.sample,
     evaluate.evaluate,

@@ -6,11 +6,12 @@ from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Option
+from typer import Option
 
 from fedsynth.cli.display import console, show_verdict, showing_progress
+from fedsynth.cli.options import Data, Delta, Epsilon, MethodName, Sources
 from fedsynth.errors import Refusal
-from fedsynth.methods.catalogue import METHODS, chosen_method
+from fedsynth.methods.catalogue import chosen_method
 
 if TYPE_CHECKING:
     from fedsynth.study.loading import Overrides
@@ -19,19 +20,16 @@ if TYPE_CHECKING:
 
 
 def run(
-    sources: Annotated[
-        list[Path] | None,
-        Argument(metavar="STUDY.yaml | FILE...", help="A study, or one data file for each site."),
-    ] = None,
-    epsilon: Annotated[str | None, Option(metavar="E|off", help="The privacy budget: the study's, or else 1.")] = None,
-    delta: Annotated[float | None, Option(help="The study's, or else 1e-6.")] = None,
-    method: Annotated[str | None, Option(help=f"One of: {', '.join(METHODS)}.")] = None,
+    sources: Sources = None,
+    epsilon: Epsilon = None,
+    delta: Delta = None,
+    method: MethodName = None,
     rows: Annotated[int | None, Option(help="Rows to generate: the study's, or else the noisy pooled count.")] = None,
     holdout: Annotated[
         float | None, Option(help="The share of people kept for evaluation: the study's, or else 0.1.")
     ] = None,
     out: Annotated[Path | None, Option(help="A new or empty folder for the release.")] = None,
-    data: Annotated[Path | None, Option(help="Where the data files are, if not beside the study.")] = None,
+    data: Data = None,
     resume: Annotated[bool, Option("--resume", help="Finish the interrupted run that was writing to --out.")] = False,
 ) -> None:
     """Make one synthetic table from the sites' files, without pooling them."""

@@ -13,14 +13,14 @@ from fedsynth.errors import Refusal
 def sample(
     model: Annotated[Path, Argument(metavar="MODEL", help="The `model` folder of a release.")],
     rows: Annotated[int, Option(help="How many rows to draw.")],
-    out: Annotated[Path, Option(help="A new file for the rows.")],
+    out: Annotated[Path, Option(help="A new .csv, .tsv, .parquet, .xlsx or .dta file for the rows.")],
     where: Annotated[
         list[str] | None, Option(metavar="COL=VALUE", help="Only rows with this value; `COL=` means missing.")
     ] = None,
     seed: Annotated[int | None, Option(min=0, help="The same seed gives the same rows.")] = None,
 ) -> None:
     """Draw more rows from a model. This spends nothing."""
-    from fedsynth.tables.writing import write_table
+    from fedsynth.tables.writing import require_writable, write_table
 
     conditions: dict[str, str] = {}
     for condition in where or []:
@@ -31,6 +31,7 @@ def sample(
             raise Refusal(f'--where gives "{name}" two values. Give one.')
     if out.exists():
         raise Refusal(f"{out} exists, and is never overwritten. Choose another --out.")
+    require_writable(out, rows)
     batches = fedsynth.load(model).batches(rows, conditions, seed)
     out.parent.mkdir(parents=True, exist_ok=True)
     write_table(batches, out)

@@ -25,6 +25,7 @@ def write_study(folder: Path) -> Path:
     write_private(path, files("fedsynth.pipelines").joinpath("demo.yaml").read_bytes())
     rng = np.random.default_rng(0)
     for name, site in load_study([path], Overrides()).sites.items():
+        assert site.data, "every simulated hospital has a file"
         write_private(site.data, _as_exported(simulated_patients(rng, *CASE_MIX[name]), site))
     return path
 

@@ -1,22 +1,35 @@
 """Sites inside the coordinator's process, where one person holds every file."""
 
 import os
-from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
-from typing import TypeVar
 
 import pyarrow as pa
 
 from fedsynth.errors import CheckFailed
+from fedsynth.federation.forecast import Forecast
 from fedsynth.federation.headers import agreed_terms
+from fedsynth.site.every_site import at_every_site, attempted
 from fedsynth.site.folder import SiteFolder
 from fedsynth.site.holder import Holder
 from fedsynth.site.pooling import training_rows
 from fedsynth.site.site import EmbeddedSite
 from fedsynth.study.study import Study, Terms
 
-T = TypeVar("T")
+# Stands in for a run's id among a site's results.
+LATEST_CHECK = "check"
+
+
+@dataclass(frozen=True)
+class Inspection:
+    """For the holder's terminal only. There is a forecast if there are no problems."""
+
+    problems: list[str]
+    notes: list[str] = field(default_factory=list)
+    budgets: dict[str, str] = field(default_factory=dict)
+    forecast: Forecast | None = None
 
 
 class EmbeddedSites:
@@ -32,14 +45,32 @@ class EmbeddedSites:
         }
 
     def ingest(self) -> Terms:
-        return agreed_terms(self._study, self._at_every_site(Holder.ingest))
+        terms, problems = agreed_terms(self._study, at_every_site(self._holders, Holder.ingest))
+        if problems:
+            raise CheckFailed(problems)
+        return terms
 
     def check(self, run: str, terms: Terms) -> list[str]:
-        notes = self._at_every_site(lambda holder: holder.check(run, terms))
-        return [note for site_notes in notes.values() for note in site_notes]
+        notes = at_every_site(self._holders, lambda holder: holder.check(run, terms))
+        return [*chain(*notes.values()), *self._forecast(terms).warnings]
+
+    def inspect(self) -> Inspection:
+        """All that a run would check, going on past every problem."""
+        headers, problems = attempted(self._holders, Holder.ingest)
+        if not headers:
+            return Inspection(problems)
+        terms, mismatches = agreed_terms(self._study, headers)
+        readable = {name: self._holders[name] for name in headers}
+        notes, failures = attempted(readable, lambda holder: holder.check(LATEST_CHECK, terms))
+        budgets, refusals = attempted(self._holders, lambda holder: holder.budget(terms))
+        problems += mismatches + failures + refusals
+        return Inspection(problems, [*chain(*notes.values())], budgets, None if problems else self._forecast(terms))
+
+    def _forecast(self, terms: Terms) -> Forecast:
+        return Forecast(terms, at_every_site(self._holders, lambda holder: holder.sizes(terms)))
 
     def approve(self, run: str, terms: Terms) -> None:
-        self._at_every_site(lambda holder: holder.approve(run, terms))
+        at_every_site(self._holders, lambda holder: holder.approve(run, terms))
 
     def results(self, run: str) -> dict[str, Path]:
         return {name: folder.results(run) for name, folder in self._folders.items()}
@@ -52,15 +83,3 @@ class EmbeddedSites:
         with ThreadPoolExecutor(os.cpu_count()) as pool:
             replies = pool.map(lambda site: site.handle(message), self._sites.values())
             return dict(zip(self._sites, replies, strict=True))
-
-    def _at_every_site(self, act: Callable[[Holder], T]) -> dict[str, T]:
-        """Report the problems of all sites together."""
-        results, problems = {}, []
-        for name, holder in self._holders.items():
-            try:
-                results[name] = act(holder)
-            except CheckFailed as failure:
-                problems += failure.problems
-        if problems:
-            raise CheckFailed(problems)
-        return results

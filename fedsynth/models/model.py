@@ -12,10 +12,12 @@ from zipfile import BadZipFile
 import numpy as np
 import pyarrow as pa
 
+from fedsynth.arrays import Floats
 from fedsynth.errors import Refusal, quoted
-from fedsynth.models.generator import Generator, Impossible
+from fedsynth.models.generator import Evidence, Generator, Impossible
 from fedsynth.study.record import Record
 from fedsynth.tables.encoding import Encoding
+from fedsynth.tables.sdv_metadata import sdv_metadata
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -63,12 +65,13 @@ class Model:
         """The rows of `sample` as Arrow tables of bounded size."""
         if rows < 1:
             raise Refusal(f"Cannot draw {rows} rows. Ask for one or more.")
-        names, evidence, fixed = self.encoding.names, {}, {}
+        names, chances, fixed = self.encoding.names, {}, {}
         for name, value in (where or {}).items():
             if name not in names:
                 raise Refusal(f'The model cannot condition on "{name}". Use one of {quoted(names, most=30)}.')
             coding = self.encoding.codings[names.index(name)]
-            evidence[names.index(name)], fixed[name] = coding.condition("" if value is None else str(value))
+            chances[name], fixed[name] = coding.condition("" if value is None else str(value))
+        evidence = self._within_rules(chances)
         rng = np.random.default_rng(seed)
         for first in range(0, rows, BATCH_ROWS):
             try:
@@ -79,12 +82,25 @@ class Model:
                 ) from None
             yield self.encoding.decode(codes, rng, fixed, first_id=first)
 
+    def _within_rules(self, chances: Mapping[str, Floats]) -> Evidence:
+        """The conditions, and what the rules make of them in other columns."""
+        combinations = self.encoding.combinations
+        before, after = combinations.options({}), combinations.options(chances)
+        if before is None or after is None:
+            raise Refusal(f"The model never gives {quoted(chances)} those values: the study's rules forbid them.")
+        return {
+            place: np.where(after[name], chances.get(name, 1.0), 0.0)
+            for place, name in enumerate(self.encoding.names)
+            if name in chances or (after[name] != before[name]).any()
+        }
+
     def save(self, folder: Path) -> None:
         manifest = Manifest(
             format=FORMAT, generator=self.generator.kind, provenance=self.provenance, encoding=self.encoding
         )
         folder.mkdir(parents=True, exist_ok=True)
         (folder / "model.json").write_text(manifest.model_dump_json(), encoding="utf-8")
+        (folder / "sdv-metadata.json").write_text(sdv_metadata(self.encoding), encoding="utf-8")
         np.savez_compressed(folder / "arrays.npz", allow_pickle=False, **self.generator.arrays())
 
     @classmethod

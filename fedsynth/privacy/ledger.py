@@ -143,7 +143,8 @@ class Ledger:
         """What these runs would bring the site to. Refuses as it would refuse them, under `cap` or else its own."""
         with self._database.transaction() as db:
             cap, total = cap or _cap(db), _plus_all(_total(db, with_reservations=True), allowances)
-        _enforce_cap(cap, total, private=all(allowance.private for allowance in allowances), subject="These runs")
+        subject = "These runs" if len(allowances) > 1 else "This run"
+        _enforce_cap(cap, total, private=all(allowance.private for allowance in allowances), subject=subject)
         return total.guarantee
 
     def entries(self, run: str | None = None) -> list[Entry]:

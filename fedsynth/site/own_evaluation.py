@@ -13,7 +13,7 @@ from fedsynth.evaluation.variables import Variable, inferred_variable, lone_text
 from fedsynth.site.people import person_of_each_row, repeating_ids, within_cap
 from fedsynth.study.columns import Modelled
 from fedsynth.study.names import column_by_name
-from fedsynth.study.study import Evaluation, Privacy, Terms
+from fedsynth.study.study import Evaluation, Terms
 from fedsynth.tables.categories import loose_form
 from fedsynth.tables.cells import cells_of, text_counts
 from fedsynth.tables.reading import read_table
@@ -50,8 +50,7 @@ def evaluate_files(files: Files, settings: Evaluation, person: str | None) -> Ev
     if unknown := [name for name in settings.named if name not in names]:
         raise Refusal(f"{quoted(unknown)} is not a column of both tables. Use one of {quoted(names, most=30)}.")
 
-    terms = Terms(privacy=Privacy(person=person))
-    marked = [within_cap(person_of_each_row(table, terms), 1) for table in (real, held_out) if table.num_rows]
+    marked = [within_cap(person_of_each_row(table, person), 1) for table in (real, held_out) if table.num_rows]
     evidence = evidence_of(Comparison.of(compared, settings, (real, held_out, synthetic), marked))
     # Two tables can both number their rows from one, so numbers are not looked for.
     evidence.identifiers = {v.name: _share_repeated(v.name, real, synthetic) for v in identifying if not v.ordered}

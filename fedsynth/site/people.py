@@ -2,25 +2,24 @@
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from fedsynth.arrays import Flags, Integers
 from fedsynth.study.columns import IdColumn
 from fedsynth.study.names import ends_like_id
 from fedsynth.study.study import Terms
 from fedsynth.tables.categories import loose_form
-from fedsynth.tables.cells import Cells, cells_of, flags, is_placeholder, per_row, rewritten, text_counts
+from fedsynth.tables.cells import Cells, cells_of, is_placeholder, matches, per_row, rewritten, text_counts
 
 NOBODY = -1
 SERIAL_CODE = r"^[A-Za-z]+[-_]?[0-9]{4,}$"
 
 
-def person_of_each_row(table: pa.Table, terms: Terms) -> Integers:
+def person_of_each_row(table: pa.Table, person: str | None) -> Integers:
     """A number for each person, and NOBODY where the id is missing."""
-    if terms.privacy.person is None:
+    if person is None:
         return np.arange(table.num_rows)
-    ids = rewritten(cells_of(table, terms.privacy.person), loose_form)
-    return np.where(per_row(ids, is_placeholder), NOBODY, ids.indices.to_numpy())
+    ids = rewritten(cells_of(table, person), loose_form)
+    return np.where(per_row(ids, is_placeholder), NOBODY, ids.indices.to_numpy().astype(int))
 
 
 def within_cap(people: Integers, most_rows: int) -> Flags:
@@ -45,15 +44,15 @@ def repeating_ids(table: pa.Table, terms: Terms) -> list[str]:
     return [
         name
         for name in table.column_names
-        if _repeats_like_an_id(name, cells_of(table, name), isinstance(terms.columns.get(name), IdColumn))
+        if repeats_like_an_id(name, cells_of(table, name), isinstance(terms.columns.get(name), IdColumn))
     ]
 
 
-def _repeats_like_an_id(name: str, cells: Cells, declared: bool) -> bool:
+def repeats_like_an_id(name: str, cells: Cells, declared: bool) -> bool:
     texts, counts = text_counts(cells)
     filled = ~is_placeholder(texts)
     if counts[filled].max(initial=0) < 2:
         return False
     many_values = filled.sum() >= max(30, counts[filled].sum() / 20)
-    serial = many_values and flags(pc.match_substring_regex(texts, SERIAL_CODE))[filled].all()
+    serial = many_values and matches(texts, SERIAL_CODE)[filled].all()
     return bool(declared or serial or (many_values and ends_like_id(name)))

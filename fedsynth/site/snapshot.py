@@ -1,5 +1,6 @@
 """The rows and terms that one run works on, fixed when the holder approves it."""
 
+import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import get_args
@@ -14,7 +15,8 @@ from fedsynth.privacy.ledger import Part
 from fedsynth.queries.query import Rows
 from fedsynth.site.people import held_out, person_of_each_row, within_cap
 from fedsynth.study.study import Terms
-from fedsynth.tables.cells import from_bytes, to_bytes
+from fedsynth.tables.cells import cells_of, from_bytes, of_rows
+from fedsynth.tables.gaps import gap_columns
 
 
 @dataclass(frozen=True)
@@ -26,12 +28,13 @@ class Snapshot:
     @staticmethod
     def take(table: pa.Table, terms: Terms, folder: Path) -> None:
         """Ids and dropped columns are left behind, so no query can reach them."""
-        people = person_of_each_row(table, terms)
+        people = person_of_each_row(table, terms.privacy.person)
         kept = within_cap(people, terms.privacy.max_rows_per_person)
         out = held_out(people, terms.evaluation.holdout)
         private_folder(folder)
+        columns = {name: cells_of(table, name) for name in terms.modelled} | gap_columns(table, terms)
         for part, rows in (("training", kept & ~out), ("holdout", kept & out)):
-            write_private(folder / f"{part}.arrow", to_bytes(table.select(list(terms.modelled)).filter(rows)))
+            _write(pa.table({name: of_rows(cells, rows) for name, cells in columns.items()}), folder / f"{part}.arrow")
             write_private(folder / f"{part}.marks", within_cap(people[rows], 1).tobytes())
         write_private(folder / "terms.json", terms.model_dump_json().encode())
 
@@ -44,3 +47,13 @@ class Snapshot:
             {part: Rows(from_bytes((folder / f"{part}.arrow").read_bytes())) for part in get_args(Part)},
             {part: np.fromfile(folder / f"{part}.marks", bool) for part in get_args(Part)},
         )
+
+
+def _write(table: pa.Table, path: Path) -> None:
+    """Straight to the file, without a copy in memory. The terms come last, and mark the snapshot as whole."""
+    path.touch(mode=0o600)
+    with path.open("wb") as file:
+        with pa.ipc.new_stream(file, table.schema) as stream:
+            stream.write_table(table)
+        file.flush()
+        os.fsync(file.fileno())

@@ -7,7 +7,11 @@ from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from fedsynth.study.record import Record
 
+MAX_COLUMNS = 2000
 MAX_LABELS = 5000
+LONGEST_LABEL = 1000
+# What this many people share may go into a draft.
+MANY_ROWS = 20
 MAX_DECIMALS = 12
 LARGEST_NUMBER = 2**53
 
@@ -50,14 +54,19 @@ class DateColumn(Bounded):
 
 
 class CategoryColumn(Modelled):
+    """With `other`, labels outside `values` are kept as one; without it they are missing."""
+
     type: Literal["category"] = "category"
     values: Annotated[tuple[str, ...], Field(min_length=1, max_length=MAX_LABELS)] | None = None
+    other: bool = False
 
     @field_validator("values")
     @classmethod
     def _each_label_once(cls, values: tuple[str, ...] | None) -> tuple[str, ...] | None:
         if values and ("" in values or len(set(values)) < len(values)):
             raise ValueError("list each label once, and no empty one")
+        if values and max(map(len, values)) > LONGEST_LABEL:
+            raise ValueError(f"a label may have {LONGEST_LABEL:,} characters")
         return values
 
 

@@ -8,6 +8,7 @@ from typing import Any
 
 from fedsynth.errors import Refusal
 from fedsynth.study.settings_file import read_yaml, validated
+from fedsynth.study.sites import is_url
 from fedsynth.study.study import Study
 
 
@@ -34,25 +35,31 @@ def _given(**options: Any) -> dict[str, Any]:
     return {name: value for name, value in options.items() if value is not None}
 
 
-def load_study(sources: Sequence[Path], overrides: Overrides) -> Study:
-    """One study file, or data files that are one site each."""
+def is_study_file(path: Path) -> bool:
+    return path.suffix.lower() in (".yaml", ".yml")
+
+
+def load_study(sources: Sequence[Path], overrides: Overrides, draft: bool = False) -> Study:
+    """One study file, or data files that are one site each. `draft` accepts a study that is not yet reviewed."""
     if not sources:
         raise Refusal("Name a study file, or one data file for each site.")
-    if not any(path.suffix.lower() in (".yaml", ".yml") for path in sources):
+    if any(map(is_url, sources)):
+        raise Refusal("A database is named in a study file, as `sql: {url_env: NAME, query: ...}` under its site.")
+    if not any(map(is_study_file, sources)):
         study = validated(Study, {"sites": _sites_of_files(sources)}, "Files")
         return overrides.applied_to(_with_absolute_paths(study, overrides.data or Path.cwd()))
     if len(sources) > 1:
         raise Refusal("Give one study file, or data files only. A study names its data under `sites`.")
     path = sources[0]
     study = validated(Study, {"name": path.stem, **read_yaml(path)}, str(path))
-    if not study.reviewed:
+    if not (study.reviewed or draft):
         raise Refusal(f"{path} is a draft. Check that all of it may be public, then set `reviewed: true`.")
     return overrides.applied_to(_with_absolute_paths(study, overrides.data or path.parent))
 
 
 def _sites_of_files(paths: Sequence[Path]) -> dict[str, dict[str, Path]]:
     """A site is named after its file or, where the files' names clash, after their folders."""
-    stems = [Path(path.name.removesuffix(".gz")).stem for path in paths]
+    stems = [Path(re.sub(r"(?i)\.gz$", "", path.name)).stem for path in paths]
     for names in (stems, [path.resolve().parent.name for path in paths]):
         if len(set(names)) == len(paths):
             cleaned = [re.sub(r"^\W|[^\w .-]", "_", name)[:64] for name in names]
@@ -63,11 +70,11 @@ def _sites_of_files(paths: Sequence[Path]) -> dict[str, dict[str, Path]]:
 
 def _with_absolute_paths(study: Study, folder: Path) -> Study:
     sites = {name: site.located_in(folder) for name, site in study.sites.items()}
-    owners: dict[Path, str] = {}
+    owners: dict[object, str] = {}
     for name, site in sites.items():
-        if (first := owners.setdefault(site.data, name)) != name:
+        if (first := owners.setdefault((site.data, site.sheet, site.sql), name)) != name:
             raise Refusal(
-                f"Sites {first} and {name} both read {site.data.name}, so its people would count twice. "
+                f"Sites {first} and {name} both read {site.source}, so its people would count twice. "
                 "Give each site its own file."
             )
     return study.model_copy(update={"sites": sites})

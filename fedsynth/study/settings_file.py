@@ -40,8 +40,8 @@ def validated(record: type[R], content: dict[str, Any], source: str) -> R:
 
 def _in_words(problem: ErrorDetails, record: type[Record]) -> str:
     path = [str(step) for step in problem["loc"] if step != "[key]"]
-    if path[:1] == ["columns"]:
-        del path[2:3]  # Pydantic puts the column's type here.
+    if path[:1] in (["columns"], ["rules"]):
+        del path[2:3]  # Pydantic puts the column's type, or the rule's kind, here.
     *parents, key = path or [""]
     under = f" under {'.'.join(parents)}" if parents else ""
     match problem["type"]:
@@ -58,6 +58,10 @@ def _in_words(problem: ErrorDetails, record: type[Record]) -> str:
             return f'{".".join(path)} has the type "{context["tag"]}". Use one of {context["expected_tags"]}.'
         case "value_error":
             return f"{'.'.join(path)}: {problem['ctx']['error']}.".removeprefix(": ")
+        case "too_long":
+            return f"{'.'.join(path)} may have {problem['ctx']['max_length']:,} entries at most."
+        case "unknown_rule":
+            return f"{'.'.join(path)}: {problem['msg']}."
         case "model_type" | "dict_type":
             return f"{'.'.join(path)} should hold `key: value` entries."
         case "tuple_type":

@@ -1,10 +1,11 @@
 """A site's own file and policy."""
 
+import re
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, StringConstraints
+from pydantic import BeforeValidator, Field, StringConstraints, field_validator, model_validator
 
 from fedsynth.study.record import Record
 
@@ -12,6 +13,8 @@ SITE_NAME = r"^\w[\w .-]{0,63}$"
 SiteName = Annotated[str, StringConstraints(pattern=SITE_NAME)]
 RemoteSiteName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]{0,49}$")]
 Level = Literal["none", "private", "exact"]
+DecimalMark = Literal[".", ","]
+DateOrder = Literal["dmy", "mdy", "ymd"]
 
 
 def _epsilon(value: Any) -> float | None:
@@ -44,14 +47,61 @@ class Cap(Record):
     delta: Delta = 1e-4
 
 
+class Sql(Record):
+    """The URL may hold a password, so the study only names the environment variable that has it."""
+
+    url_env: str
+    query: str
+
+    @field_validator("url_env")
+    @classmethod
+    def _a_name(cls, name: str) -> str:
+        if not name.isidentifier():
+            raise ValueError("give the name of an environment variable that holds the URL, not the URL")
+        return name
+
+
+class Conversion(Record):
+    """The study's value is the site's, times `scale`, plus `offset`."""
+
+    scale: float = 1.0
+    offset: float = 0.0
+
+
+def is_url(path: Path) -> bool:
+    return re.match(r"[\w+]{2,}:/", path.as_posix()) is not None
+
+
 class SiteSettings(Record):
-    data: Path
+    data: Path | None = None
+    sql: Sql | None = None
+    sheet: str | None = None
+    header_row: Annotated[int, Field(ge=1, le=1000)] | None = None
     names: tuple[str, ...] | None = None
+    encoding: str | None = None
+    separator: Annotated[str, Field(min_length=1, max_length=1)] | None = None
+    decimal: DecimalMark | None = None
+    dates: DateOrder | None = None
     rename: dict[str, str] = Field(default_factory=dict)
     recode: dict[str, dict[str, str]] = Field(default_factory=dict)
     missing: tuple[str, ...] = ()
+    convert: dict[str, Conversion] = Field(default_factory=dict)
+    absent: tuple[str, ...] = ()
     share: Sharing = Sharing()
     budget: Cap | None = None
 
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        if (self.data is None) == (self.sql is None):
+            raise ValueError("give either `data`, a file, or `sql`, a query")
+        if self.data and is_url(self.data):
+            raise ValueError("`data` is a file. For a database, give `sql: {url_env: NAME, query: ...}`")
+        return self
+
+    @property
+    def source(self) -> str:
+        """What messages call the site's table."""
+        return self.data.name if self.data else "the query"
+
     def located_in(self, folder: Path) -> Self:
-        return self.model_copy(update={"data": (folder / self.data.expanduser()).resolve()})
+        return self.model_copy(update={"data": (folder / self.data.expanduser()).resolve()}) if self.data else self

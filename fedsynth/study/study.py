@@ -7,6 +7,7 @@ from pydantic import BeforeValidator, ConfigDict, Field, field_validator, model_
 from fedsynth.study.columns import CategoryColumn, Column, IdColumn, Modelled, UnknownColumn
 from fedsynth.study.names import column_by_name
 from fedsynth.study.record import Record
+from fedsynth.study.rules import Rule, check_rules, with_gaps
 from fedsynth.study.sites import Delta, Epsilon, RemoteSiteName, SiteName, SiteSettings
 
 MAX_ROWS = 10**9
@@ -73,15 +74,35 @@ class Terms(Record):
 
     name: Annotated[str, Field(min_length=1, max_length=200)] = "study"
     columns: dict[str, Column] = Field(default_factory=dict)
+    rules: tuple[Rule, ...] = ()
     privacy: Privacy = Privacy()
     method: Annotated[MethodChoice, BeforeValidator(_named)] = MethodChoice()
     evaluation: Evaluation = Evaluation()
     rows: Annotated[int, Field(ge=1, le=MAX_ROWS)] | None = None
     simulated: bool = False
 
+    @model_validator(mode="after")
+    def _rules_fit_the_columns(self) -> Self:
+        check_rules(self.rules, self.columns)
+        return self
+
+    @property
+    def measured(self) -> dict[str, Column]:
+        """The columns as discovery sees them: one that is at least another is replaced by its gap."""
+        return with_gaps(self.columns, self.rules)
+
     @property
     def modelled(self) -> dict[str, Column]:
         return {name: column for name, column in self.columns.items() if isinstance(column, Modelled)}
+
+    @property
+    def undeclared(self) -> list[str]:
+        """The columns whose type, labels or bounds have to be discovered."""
+        return [
+            name
+            for name, column in self.modelled.items()
+            if isinstance(column, UnknownColumn) or None in dict(column).values()
+        ]
 
     @property
     def may_discover_labels(self) -> bool:
@@ -131,4 +152,8 @@ class Study(Terms):
     def terms(self, header: list[str]) -> Terms:
         """The terms with an entry for every column of `header`, in its order."""
         columns = {name: self.column(name) for name in header}
+        for name in {name for site in self.sites.values() for name in site.absent} & columns.keys():
+            if isinstance(columns[name], Modelled):
+                # Barring missing cells would bar that site's people from the model, and so bend every column.
+                columns[name] = columns[name].model_copy(update={"required": False})
         return Terms(**{field: getattr(self, field) for field in Terms.model_fields} | {"columns": columns})

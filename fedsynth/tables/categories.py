@@ -24,7 +24,9 @@ def find_labels(texts: Texts, labels: Sequence[str]) -> pa.Int32Array:
 
 
 def loose_form(texts: Texts) -> Texts:
-    return pc.replace_substring_regex(pc.utf8_lower(texts), r"^(-?\d+)\.0+$", r"\1")
+    """Also without the apostrophe that keeps a label from becoming a formula."""
+    folded = pc.utf8_lower(pc.utf8_normalize(texts, "NFKD"))
+    return pc.replace_substring_regex(folded, r"^(?:(-?\d+)[.,]0+$|'([=+@-]))", r"\1\2")
 
 
 class CategoryCoding(Coding):

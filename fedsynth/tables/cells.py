@@ -15,7 +15,8 @@ from fedsynth.arrays import Flags, Integers
 
 Texts: TypeAlias = pa.StringArray
 Cells: TypeAlias = pa.DictionaryArray
-CELL_TYPE = pa.dictionary(pa.int32(), pa.string())
+# Bounds the memory that work on a column of millions of distinct texts takes.
+SLICE = 500_000
 
 # Missing among numbers and dates, but labels like any other in a category column.
 PLACEHOLDERS = ("", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "missing", "unknown", "?", ".", "-")
@@ -28,12 +29,28 @@ def cells_of(table: pa.Table, name: str) -> Cells:
 
 def as_cells(table: pa.Table) -> pa.Table:
     """Any Arrow table, such as a synthetic one, as text cells."""
-    texts = (pc.cast(column, pa.string()).fill_null("") for column in table.columns)
-    return pa.table([column.combine_chunks().dictionary_encode() for column in texts], table.column_names)
+    texts = (as_texts(column.combine_chunks()) for column in table.columns)
+    return pa.table([column.dictionary_encode() for column in texts], table.column_names)
+
+
+def as_texts(values: pa.Array) -> Texts:
+    if pa.types.is_floating(values.type):
+        values = pc.if_else(pc.is_nan(values), None, values)
+    return pc.cast(values, pa.string()).fill_null("")
+
+
+def cells_from(places: Integers, texts: Texts) -> Cells:
+    """Most columns have few texts, and then take one byte a row."""
+    narrow = places.astype(np.min_scalar_type(-len(texts) - 1), copy=False)
+    return pa.DictionaryArray.from_arrays(narrow, texts, safe=False)
+
+
+def slices(texts: Texts) -> list[Texts]:
+    return [texts.slice(start, SLICE) for start in range(0, max(len(texts), 1), SLICE)]
 
 
 def per_row(cells: Cells, compute: Callable[[Texts], NDArray[Any]]) -> NDArray[Any]:
-    return np.asarray(compute(cells.dictionary)[cells.indices.to_numpy()])
+    return np.asarray(np.concatenate([compute(texts) for texts in slices(cells.dictionary)])[cells.indices.to_numpy()])
 
 
 def rewritten(cells: Cells, rewrite: Callable[[Texts], Texts]) -> Cells:
@@ -41,17 +58,34 @@ def rewritten(cells: Cells, rewrite: Callable[[Texts], Texts]) -> Cells:
     if texts.equals(cells.dictionary):
         return cells
     merged = texts.dictionary_encode()
-    return pa.DictionaryArray.from_arrays(merged.indices.take(cells.indices), merged.dictionary)
+    return cells_from(merged.indices.to_numpy()[cells.indices.to_numpy()], merged.dictionary)
+
+
+def replaced(texts: Texts, where: Flags, rewrite: Callable[[Texts], Texts]) -> Texts:
+    """Rewrite only some texts, which are usually few."""
+    return pc.replace_with_mask(texts, where, rewrite(texts.filter(where))) if where.any() else texts
+
+
+def of_rows(cells: Cells, rows: Flags) -> Cells:
+    """Some rows, without the texts that only the others hold."""
+    places = cells.indices.to_numpy()[rows]
+    held = np.zeros(len(cells.dictionary), bool)
+    held[places] = True
+    return cells_from((np.cumsum(held, dtype=np.int32) - 1)[places], cells.dictionary.filter(held))
 
 
 def text_counts(cells: Cells) -> tuple[Texts, Integers]:
     """The texts that some row holds, and how many rows hold each."""
     counts = np.bincount(cells.indices.to_numpy(), minlength=len(cells.dictionary))
-    return cells.dictionary.filter(counts > 0), counts[counts > 0]
+    return (cells.dictionary, counts) if counts.all() else (cells.dictionary.filter(counts > 0), counts[counts > 0])
 
 
 def flags(mask: pa.BooleanArray) -> Flags:
     return np.asarray(mask.to_numpy(zero_copy_only=False))
+
+
+def matches(texts: Texts, pattern: str) -> Flags:
+    return flags(pc.match_substring_regex(texts, pattern))
 
 
 def is_empty(texts: Texts) -> Flags:

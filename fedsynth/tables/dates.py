@@ -27,8 +27,15 @@ class DateScale(Record):
 
     type: Literal["date"] = "date"
 
-    def steps(self, texts: Texts) -> Floats:
+    @property
+    def steps_per_unit(self) -> float:
+        return 1.0
+
+    def parse(self, texts: Texts) -> Floats:
         return parse_dates(texts)
+
+    def steps(self, texts: Texts) -> Floats:
+        return self.parse(texts)
 
     def step_of(self, bound: Any) -> float:
         return float(np.datetime64(bound, "D").astype(int))

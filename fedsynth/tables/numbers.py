@@ -13,6 +13,12 @@ from fedsynth.study.record import Record
 from fedsynth.tables.cells import Texts
 
 NUMBER = r"^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]{1,3})?$"
+# The key under which a field of a synthetic table states its precision.
+DECIMALS = b"decimals"
+
+
+def decimals_of(field: pa.Field) -> int:
+    return int((field.metadata or {}).get(DECIMALS, 0))
 
 
 def parse_numbers(texts: Texts) -> Floats:
@@ -36,18 +42,25 @@ class NumberScale(Record):
     type: Literal["number"] = "number"
     decimals: Annotated[int, Field(ge=0, le=MAX_DECIMALS)] = 0
 
+    @property
+    def steps_per_unit(self) -> float:
+        return 10.0**self.decimals
+
+    def parse(self, texts: Texts) -> Floats:
+        return parse_numbers(texts)
+
     def steps(self, texts: Texts) -> Floats:
-        return np.asarray(np.rint(parse_numbers(texts) * 10.0**self.decimals))
+        return np.asarray(np.rint(self.parse(texts) * self.steps_per_unit))
 
     def step_of(self, bound: Any) -> float:
         # Rounding takes off the error of the product, so that a bound on a step stays on it.
-        return round(float(bound) * 10.0**self.decimals, 3)
+        return round(float(bound) * self.steps_per_unit, 3)
 
     def values(self, steps: Floats) -> pa.Array:
-        values = pa.array(steps / 10.0**self.decimals + 0.0, from_pandas=True)
+        values = pa.array(steps / self.steps_per_unit + 0.0, from_pandas=True)
         return values if self.decimals else values.cast(pa.int64())
 
     def survey_edges(self) -> Floats:
         """A grid that depends on no data and covers any column: zero, and powers of two on both sides."""
-        powers = 2.0 ** np.arange(np.log2(LARGEST_NUMBER * 10.0**self.decimals) + 0.5)
+        powers = 2.0 ** np.arange(np.log2(LARGEST_NUMBER * self.steps_per_unit) + 0.5)
         return np.unique(np.concatenate([1 - powers, powers]))

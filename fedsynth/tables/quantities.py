@@ -75,6 +75,9 @@ class QuantityCoding(Coding):
         return cell_of(self.scale.steps(texts), self.bin_edges)
 
     def decode(self, states: Integers, rng: np.random.Generator) -> pa.Array:
+        return self.scale.values(self.steps_of(states, rng))
+
+    def steps_of(self, states: Integers, rng: np.random.Generator) -> Floats:
         steps = np.full(len(states), np.nan)
         for state, (start, stop) in enumerate(pairwise(self.cuts)):
             rows = np.flatnonzero(states == state)
@@ -83,7 +86,7 @@ class QuantityCoding(Coding):
             below = np.cumsum([0, *self.weights[start:stop]])
             drawn = np.interp(quantiles * below[-1], below, self.edges[start : stop + 1])
             steps[rows] = np.minimum(np.floor(drawn), self.edges[stop] - 1)
-        return self.scale.values(steps)
+        return steps
 
     def condition(self, text: str) -> tuple[Floats, pa.Array]:
         step, chances = self.scale.steps(pa.array([text])), np.zeros(self.size)

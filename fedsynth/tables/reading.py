@@ -1,49 +1,47 @@
-"""Files to tables of text cells."""
+"""Files and databases to tables of text cells."""
 
-import csv
-from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
+from pkgutil import resolve_name
 
 import pyarrow as pa
-import pyarrow.compute as pc
-import pyarrow.csv
 
-from fedsynth.errors import CheckFailed, quoted
-from fedsynth.tables.cells import CELL_TYPE, cells_of, rewritten
+from fedsynth.errors import CheckFailed
+from fedsynth.study.sites import SiteSettings
+from fedsynth.tables.harmonising import harmonised
+from fedsynth.tables.sources.source import Source, Unreadable
 
-SAMPLE_BYTES = 1 << 16
+# Imported on use. A file of any other name is delimited text.
+READERS = {
+    "workbooks:read_workbook": (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"),
+    "statistical:read_statistical": (".dta", ".sav", ".zsav", ".sas7bdat", ".xpt"),
+    "parquet:read_parquet": (".parquet", ".pq"),
+}
 
 
 def read_table(path: Path, names: Sequence[str] | None = None) -> pa.Table:
-    """Read a CSV file. `names` are the columns of a file that has no header."""
-    if not path.is_file():
+    """A file that no study describes, with dot decimals and ISO dates. `names` stand in for a header."""
+    settings = SiteSettings(data=path, names=tuple(names) if names else None)
+    return harmonised(read_source(settings), settings, {})
+
+
+def read_source(settings: SiteSettings) -> Source:
+    try:
+        return _read(settings)
+    except Unreadable as reason:
+        raise CheckFailed([f"{settings.source} {reason}"]) from None
+    except OSError as error:
+        raise CheckFailed([f"{settings.source} cannot be read: {error.strerror or error}."]) from None
+
+
+def _read(settings: SiteSettings) -> Source:
+    path = settings.data
+    if path and not path.is_file():
         raise CheckFailed([f"There is no file {path}. Check the path."])
-    try:
-        table = _read_csv(path, names)
-    except (pa.ArrowInvalid, OSError) as error:
-        raise CheckFailed([f"{path.name} cannot be read as CSV: {error}. Export it again."]) from None
-    header = [name.strip() for name in table.column_names]
-    if repeated := [name for name, count in Counter(header).items() if count > 1]:
-        raise CheckFailed([f"{path.name} has the column {quoted(repeated)} twice. Rename one in the file."])
-    if table.num_rows == 0:
-        raise CheckFailed([f"{path.name} has a header but no rows. Export the table again."])
-    columns = [rewritten(cells_of(table, name), pc.utf8_trim_whitespace) for name in table.column_names]
-    return pa.table(columns, header)
-
-
-def _read_csv(path: Path, names: Sequence[str] | None) -> pa.Table:
-    with pa.input_stream(path) as stream:
-        first_line = stream.read(SAMPLE_BYTES).decode(errors="replace").strip().partition("\n")[0]
-    if not first_line:
-        raise CheckFailed([f"{path.name} is empty. Export the table again."])
-    try:
-        delimiter = csv.Sniffer().sniff(first_line, ",;\t|").delimiter
-    except csv.Error:
-        delimiter = ","
-    reading = pyarrow.csv.ReadOptions(column_names=names, block_size=1 << 24)
-    parsing = pyarrow.csv.ParseOptions(delimiter=delimiter, newlines_in_values=True)
-    with pyarrow.csv.open_csv(path, reading, parsing) as preview:
-        as_text = pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(preview.schema.names, CELL_TYPE))
-    with pyarrow.csv.open_csv(path, reading, parsing, as_text) as batches:
-        return batches.read_all()
+    if path:
+        known = (reader for reader, suffixes in READERS.items() if path.suffix.lower() in suffixes)
+        reader, arguments = next(known, "delimited:read_delimited"), [path, settings]
+    else:
+        reader, arguments = "sql:read_sql", [settings.sql]
+    source: Source = resolve_name(f"fedsynth.tables.sources.{reader}")(*arguments)
+    return source

@@ -2,22 +2,38 @@
 
 from collections.abc import Iterable
 from pathlib import Path
+from pkgutil import resolve_name
 
 import pyarrow as pa
-import pyarrow.csv
 
 from fedsynth.errors import Refusal
 
+# Imported on use.
+WRITERS = {
+    ".csv": "delimited:write_csv",
+    ".tsv": "delimited:write_tsv",
+    ".parquet": "parquet:write_parquet",
+    ".xlsx": "workbook:write_workbook",
+    ".dta": "stata:write_stata",
+}
+# A sheet has no more rows, and a Stata file is put together in memory.
+MOST_ROWS = {".xlsx": 1_048_575, ".dta": 10_000_000}
+
+
+def require_writable(path: Path, rows: int) -> None:
+    suffix = path.suffix.lower()
+    if suffix not in WRITERS:
+        raise Refusal(f"Cannot tell how to write {path.name}. End its name in one of {', '.join(WRITERS)}.")
+    if rows > MOST_ROWS.get(suffix, rows):
+        raise Refusal(f"A {suffix} file takes {MOST_ROWS[suffix]:,} rows at most. Write .csv or .parquet.")
+
 
 def write_table(batches: Iterable[pa.Table], path: Path) -> None:
-    """Write batch by batch. The file appears only when it is whole."""
-    if path.suffix.lower() != ".csv":
-        raise Refusal(f"Cannot tell how to write {path.name}. End its name in .csv.")
+    """Write batch by batch, in the format that the name says. The file appears only when it is whole."""
+    write = resolve_name(f"fedsynth.tables.targets.{WRITERS[path.suffix.lower()]}")
     partial = path.with_name(f".{path.name}.partial")
     try:
-        with partial.open("wb") as file:
-            for number, batch in enumerate(batches):
-                pyarrow.csv.write_csv(batch, file, pyarrow.csv.WriteOptions(include_header=number == 0))
+        write(iter(batches), partial)
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)

@@ -43,7 +43,7 @@ def category_codings(federation: Federation, columns: dict[str, CategoryColumn])
             name=name,
             required=column.required,
             labels=column.values or tuple(sorted(labels[name] - {OTHER})[:MAX_LABELS]),
-            other=not column.values,
+            other=column.other or not column.values,
         )
         for name, column in columns.items()
     }

@@ -7,7 +7,7 @@ from fedsynth.federation.discovery.labels import category_codings
 from fedsynth.federation.discovery.ranges import quantity_codings
 from fedsynth.federation.discovery.types import with_precision, with_types
 from fedsynth.federation.federation import Federation
-from fedsynth.study.columns import CategoryColumn, IdColumn, QuantityColumn, UnknownColumn
+from fedsynth.study.columns import CategoryColumn, Column, IdColumn, Modelled, QuantityColumn, UnknownColumn
 from fedsynth.tables.categories import OTHER
 from fedsynth.tables.encoding import Encoding, OutputColumn
 from fedsynth.tables.ids import FreshIds
@@ -22,8 +22,9 @@ class Schema:
 
 
 def discover_schema(federation: Federation) -> Schema:
-    declared = federation.terms.columns
-    columns = with_precision(federation, with_types(federation, federation.terms.modelled))
+    declared = federation.terms.measured
+    modelled: dict[str, Column] = {name: column for name, column in declared.items() if isinstance(column, Modelled)}
+    columns = with_precision(federation, with_types(federation, modelled))
     categories = category_codings(federation, {n: c for n, c in columns.items() if isinstance(c, CategoryColumn)})
     quantities = quantity_codings(federation, {n: c for n, c in columns.items() if isinstance(c, QuantityColumn)})
     ids = {name: FreshIds(name=name) for name, column in declared.items() if isinstance(column, IdColumn)}
@@ -49,4 +50,5 @@ def discover_schema(federation: Federation) -> Schema:
             name for name, coding in quantities.items() if not coding.weights
         ],
     }
+    encoding = encoding.with_rules(federation.terms)
     return Schema(encoding, [note.format(quoted(names, most=1000)) for note, names in notes.items() if names])

@@ -1,0 +1,108 @@
+"""What every reader returns, and how it gets there from batches of values."""
+
+import datetime
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from decimal import Decimal
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from fedsynth.errors import quoted
+from fedsynth.study.columns import MAX_COLUMNS
+from fedsynth.tables.cells import Cells, Texts, as_texts, cells_from, flags, replaced
+
+LONGEST_CELL = 1_000_000
+PADDING = " \t\r\n\0\u00a0\u200b\u202f\u3000\ufeff"
+
+
+class Unreadable(Exception):
+    """Ends a sentence that begins with the file's name. It may quote cells."""
+
+
+@dataclass(frozen=True)
+class Source:
+    """A table as its file spells it. Only delimited text has a separator; elsewhere numbers come typed."""
+
+    table: pa.Table
+    separator: str | None = None
+    value_labels: dict[str, dict[str, str]] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
+
+
+def text_of(value: Any) -> str:
+    """A Python value as the cell that a clean CSV file would have."""
+    match value:
+        case None:
+            return ""
+        case bool():
+            return str(value).lower()
+        case float():
+            return "" if value != value else repr(value).removesuffix(".0")
+        case Decimal():
+            return format(value, "f")
+        case datetime.datetime():
+            return value.isoformat(" ").removesuffix(" 00:00:00")
+    return str(value)
+
+
+def columns_of(rows: Iterable[Sequence[Any]]) -> list[Texts]:
+    return [pa.array(map(text_of, values), pa.string()) for values in zip(*rows, strict=True)]
+
+
+def tidied(texts: Texts) -> Texts:
+    """Without padding, and with accents composed, as macOS does not store them."""
+
+    def composed(accented: Texts) -> Texts:
+        return pa.array([unicodedata.normalize("NFC", text) for text in accented.to_pylist()], pa.string())
+
+    texts = pc.utf8_trim(texts, PADDING)
+    return replaced(texts, ~flags(pc.string_is_ascii(texts)), composed)
+
+
+def collected(header: Sequence[str], batches: Iterable[Sequence[pa.Array]]) -> pa.Table:
+    """Text cells from batches of columns. Unnamed columns are left out if empty, and else numbered."""
+    given = tidied(pa.array([" ".join(name.splitlines()) for name in header], pa.string())).to_pylist()
+    names = [name or f"column_{number}" for number, name in enumerate(given, 1)]
+    if len(names) > MAX_COLUMNS:
+        raise Unreadable(
+            f'has {len(names):,} columns, and the limit is {MAX_COLUMNS:,}. Export it without "{names[MAX_COLUMNS]}" '
+            "and those after it, or without others."
+        )
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        raise Unreadable(f"has the column {quoted(repeated)} twice. Rename one in the file.")
+    pieces: dict[str, list[Cells]] = {name: [] for name in names}
+    for batch in batches:
+        for name, values in zip(names, batch, strict=True):
+            pieces[name].append(_piece(name, values))
+    if not any(map(len, next(iter(pieces.values()), []))):
+        raise Unreadable("has a header but no rows. Export the table again.")
+    columns = {name: _joined(pieces.pop(name)) for name in names}
+    unused = {name for name, was in zip(names, given, strict=True) if not was and _is_blank(columns[name])}
+    return pa.table({name: cells for name, cells in columns.items() if name not in unused})
+
+
+def _is_blank(cells: Cells) -> bool:
+    return bool(cells.dictionary.equals(pa.array([""])))
+
+
+def _piece(name: str, values: pa.Array) -> Cells:
+    try:
+        is_cells = pa.types.is_dictionary(values.type) and values.type.value_type == pa.string()
+        cells = values if is_cells and not values.null_count else as_texts(values).dictionary_encode()
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+        raise Unreadable(f'holds lists or binary data in "{name}". Export it without that column.') from None
+    if (pc.max(pc.binary_length(cells.dictionary)).as_py() or 0) > LONGEST_CELL:
+        raise Unreadable(f'has a cell of over {LONGEST_CELL:,} bytes in "{name}". Export it without that column.')
+    return cells_from(cells.indices.to_numpy(), tidied(cells.dictionary))
+
+
+def _joined(pieces: list[Cells]) -> Cells:
+    merged = pa.concat_arrays([piece.dictionary for piece in pieces]).dictionary_encode()
+    places = np.split(merged.indices.to_numpy(), np.cumsum([len(piece.dictionary) for piece in pieces])[:-1])
+    rows = [new[piece.indices.to_numpy()] for new, piece in zip(places, pieces, strict=True)]
+    return cells_from(np.concatenate(rows), merged.dictionary)
