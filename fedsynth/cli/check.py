@@ -20,6 +20,9 @@ def check(
 
     study = load_study(sources or [], Overrides(epsilon, delta, method, data=data), draft=True)
     chosen_method(study)
+    if study.remote_sites:
+        console.print("The study is well formed. Each site checks its own data, when it approves the study.")
+        return
     with console.status("checking"):
         inspection = EmbeddedSites(study).inspect()
     for note in inspection.notes:

@@ -30,6 +30,8 @@ def init(
     if out.exists():
         raise Refusal(f"{out} exists, and is never overwritten. Choose another --out.")
     study = load_study(sources, Overrides(), draft=True)
+    if study.remote_sites:
+        raise Refusal("A draft is made from data files, and this study's sites are on other machines.")
     sites = {
         name: site.model_copy(update={"dates": site.dates or dates, "decimal": site.decimal or decimal})
         for name, site in study.sites.items()

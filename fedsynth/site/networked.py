@@ -15,6 +15,7 @@ from fedsynth.site.scoring import PAGE, verdict_in
 from fedsynth.site.site import Site
 from fedsynth.site.site_file import SiteFile
 from fedsynth.study.sites import Sharing
+from fedsynth.study.names import respelled
 from fedsynth.study.study import Study, Terms
 
 
@@ -78,9 +79,10 @@ class NetworkedSite(Site):
     def _checked(self, file: SiteFile, run: str, terms: Terms) -> tuple[Holder, list[str]]:
         holder = Holder(self._folder, file)
         header, needed = holder.ingest(), [*terms.modelled, *filter(None, [terms.privacy.person])]
-        if lacking := [name for name in needed if name not in header]:
+        if lacking := [name for name in needed if name not in respelled(header, needed)]:
             remedy = f"If it has another name, add `rename: {{NAME: {lacking[0]}}}` to {self._path.name}."
-            raise CheckFailed([f"{file.data.name} has no column {quoted(lacking)}. {remedy}"])
+            remedy += f" If it was not collected, add `absent: [{lacking[0]}]`."
+            raise CheckFailed([f"{file.source} has no column {quoted(lacking)}. {remedy}"])
         return holder, holder.check(run, terms)
 
     def _tell_how_it_ended(self, run: str) -> None:

@@ -16,4 +16,5 @@ def training_rows(folder: SiteFolder, run: str) -> pa.Table:
     """The ledger takes an infinite charge only in a run without privacy, which the site must have allowed."""
     charge = Charge(run, NO_QUESTION, b"", "training", "every row trained on, pooled", Cost.of(rho=math.inf))
     folder.ledger.answer_once(charge, lambda: b"{}")
-    return Snapshot.open(folder.snapshot(run)).parts["training"].table
+    snapshot = Snapshot.open(folder.snapshot(run))
+    return snapshot.parts["training"].table.select(list(snapshot.terms.modelled))
