@@ -14,8 +14,8 @@ from fedsynth.site.holder import Holder
 from fedsynth.site.scoring import PAGE, verdict_in
 from fedsynth.site.site import Site
 from fedsynth.site.site_file import SiteFile
-from fedsynth.study.sites import Sharing
 from fedsynth.study.names import respelled
+from fedsynth.study.sites import Sharing
 from fedsynth.study.study import Study, Terms
 
 
