@@ -46,7 +46,7 @@ def linked(comparison: Comparison, neighbours: Neighbours, people: Sample) -> Fl
     second = [column for column in neighbours.columns if column not in first]
     if not second:
         raise NotComputable("needs two sets of columns")
-    places = [neighbours.nearest(people, comparison.synthetic, columns)[0] for columns in (first, second)]
+    places = [neighbours.nearest(people, comparison.synthetic, columns) for columns in (first, second)]
     return np.asarray(places[0] == places[1])
 
 
@@ -56,7 +56,7 @@ def inferred(comparison: Comparison, neighbours: Neighbours, people: Sample) -> 
     known = roles.keys or [column for column in neighbours.columns if column not in roles.secrets]
     if not (known and roles.secrets):
         raise NotComputable("needs a secret and another column")
-    guesses = comparison.synthetic.values[neighbours.nearest(people, comparison.synthetic, known)[0]]
+    guesses = comparison.synthetic.values[neighbours.nearest(people, comparison.synthetic, known)]
     hits = []
     for secret in roles.secrets:
         truth, guess, present = people.values[:, secret], guesses[:, secret], people.present(secret)

@@ -27,7 +27,7 @@ MOST_TABLES = 120
 MOST_PAIRED_COLUMNS = 20
 MOST_TARGETS = 500
 # With fewer held-out people the test of membership could miss a few copied rows, so near copies are sought too.
-ENOUGH_HELD_OUT = 400
+ENOUGH_HELD_OUT = 1000
 CONTROLLED = ("membership", "exact_copies", "singling_out", "linkability", "inference", "tcap")
 
 # Warning filters and thread limits belong to the whole process, which embedded sites share.

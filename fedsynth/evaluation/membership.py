@@ -14,35 +14,36 @@ from fedsynth.evaluation.risk import FEWEST_PEOPLE, Attack, Estimate, clipped, c
 MOST_PEOPLE = 2000
 # The attacker accuses these shares of all people, the most suspect first.
 ACCUSED_SHARES = (0.01, 0.02, 0.04, 0.08)
-# A near copy is at most this far from a person, measured against the nearest other real person.
-NEAR_COPY_RATIOS = (0.0, 0.03, 0.1, 0.3)
+# An exact match counts as this far, so that it means little where rows are crowded anyway.
+SMALLEST_DISTANCE = 0.05
+NEAR_COPY_RATIOS = (0.05, 0.1, 0.15, 0.25)
 # Synthetic rows only stand in for held-out people, so near copies must be more than this many times as common.
 STAND_IN_MARGIN = 2
 
 
 @dataclass(frozen=True)
 class Closeness:
-    """Each row's distance to the nearest synthetic row, and to the nearest other real person."""
+    """Each row's distance to the nearest synthetic row, to the second nearest, and to the nearest other real person."""
 
     synthetic: Floats
+    second: Floats
     real: Floats
 
     def __getitem__(self, rows: slice) -> "Closeness":
-        return Closeness(self.synthetic[rows], self.real[rows])
+        return Closeness(self.synthetic[rows], self.second[rows], self.real[rows])
 
     @property
     def ratio(self) -> Floats:
-        """Being close means little where real people are as close to each other."""
-        return np.asarray(np.divide(self.synthetic, self.real, out=np.full(len(self.real), 1e9), where=self.real > 0))
+        """Small where one synthetic row is much closer than other rows are."""
+        return np.asarray((self.synthetic + SMALLEST_DISTANCE) / np.maximum((self.second + self.real) / 2, 1e-9))
 
 
 class Membership:
     def __init__(self, neighbours: Neighbours, members: Sample, held_out: Sample, synthetic: Sample) -> None:
         members, held_out = members[:MOST_PEOPLE], held_out[:MOST_PEOPLE]
-        self._neighbours, self._people, self._synthetic = neighbours, members + held_out, synthetic
+        self._distances, self._people, self._synthetic = neighbours.distances, members + held_out, synthetic
         everyone = Closeness(
-            neighbours.nearest(self._people, synthetic)[1],
-            neighbours.nearest(self._people, self._people, skip_own=True)[1],
+            *self._distances(self._people, synthetic, 2), *self._distances(self._people, self._people, 1, skip_own=True)
         )
         self.members, self.held_out = everyone[: len(members)], everyone[len(members) :]
 
@@ -69,16 +70,14 @@ class Membership:
 
     def near_copies(self) -> Attack:
         """Needs no held-out people: the control is how often a synthetic row has such a twin in its own table."""
-        made, nearest = self._synthetic[:MOST_PEOPLE], self._neighbours.nearest
-        stand_ins = Closeness(nearest(made, self._synthetic, skip_own=True)[1], nearest(made, self._people)[1])
-        members, control = (rows.ratio[rows.real > 0] for rows in (self.members, stand_ins))
-        if len(members) < FEWEST_PEOPLE:
-            raise NotComputable("almost every real row has an identical twin")
-        if len(control) < FEWEST_PEOPLE:
-            # Nearly every synthetic row is a real one, so none is left to stand in but the copies themselves.
-            control = stand_ins.synthetic / np.median(self.members.real[self.members.real > 0])
-        if len(control) < FEWEST_PEOPLE:
+        made = self._synthetic[:MOST_PEOPLE]
+        if len(made) < FEWEST_PEOPLE:
             raise NotComputable("too few synthetic rows")
+        among_their_own = self._distances(made, self._synthetic, 2, skip_own=True)
+        members, control = (
+            self.members.ratio,
+            Closeness(*among_their_own, *self._distances(made, self._people, 1)).ratio,
+        )
         share, attacks = 1 / (1 + len(control) / (STAND_IN_MARGIN * len(members))), []
         for ratio in NEAR_COPY_RATIOS:
             hits, others = members <= ratio, control <= ratio
@@ -86,5 +85,5 @@ class Membership:
                 chance = len(NEAR_COPY_RATIOS) * binom.sf(hits.sum() - 1, hits.sum() + others.sum(), share)
                 attacks.append(replace(compared(hits, others, len(NEAR_COPY_RATIOS)), chance=min(1.0, float(chance))))
         if not attacks:
-            raise NotComputable("every synthetic row has an identical twin")
+            raise NotComputable("every synthetic row has a twin in its own table")
         return min(attacks, key=lambda attack: attack.chance)

@@ -26,19 +26,24 @@ class Neighbours:
                 real = np.concatenate([comparison.real.present(column), comparison.held_out.present(column)])
                 self._scales[column] = (real.mean(), real.std() or 1) if len(real) else (0, 1)
 
-    def nearest(
-        self, rows: Sample, among: Sample, columns: Sequence[int] | None = None, skip_own: bool = False
+    def nearest(self, rows: Sample, among: Sample, columns: Sequence[int]) -> Integers:
+        return np.asarray(self._search(rows, among, columns, count=1, skip_own=False)[0][0])
+
+    def distances(self, rows: Sample, among: Sample, count: int, skip_own: bool = False) -> Floats:
+        """To each row's `count` nearest neighbours. With `skip_own`, `among` begins with `rows`."""
+        return self._search(rows, among, self.columns, count, skip_own)[1]
+
+    def _search(
+        self, rows: Sample, among: Sample, columns: Sequence[int], count: int, skip_own: bool
     ) -> tuple[Integers, Floats]:
-        """For each row, its neighbour's place and distance. With `skip_own`, `among` begins with `rows`."""
-        columns = self.columns if columns is None else columns[:MOST_COLUMNS]
         (numbers, labels), (their_numbers, their_labels) = (
-            self._coordinates(sample, columns) for sample in (rows, among[:MOST_CANDIDATES])
+            self._coordinates(sample, columns[:MOST_COLUMNS]) for sample in (rows, among[:MOST_CANDIDATES])
         )
         varying = [k for k in range(len(labels)) if labels[k].any() or their_labels[k].any()]
         # |x - y|² is |y|² - 2 x·y, but for a term that is the same for every candidate.
         left = np.column_stack([-2 * numbers, np.ones(len(numbers))]).astype(np.float32)
         right = np.vstack([their_numbers.T, np.sum(their_numbers**2, axis=1)]).astype(np.float32, order="C")
-        places, step = np.empty(len(rows), int), max(1, BLOCK_PAIRS // len(their_numbers))
+        places, step = np.empty((count, len(rows)), int), max(1, BLOCK_PAIRS // len(their_numbers))
         for start in range(0, len(rows), step):
             block = slice(start, start + step)
             squares = left[block] @ right
@@ -48,8 +53,12 @@ class Neighbours:
             squares += differing
             if skip_own:
                 np.fill_diagonal(squares[:, block], np.inf)
-            places[block] = squares.argmin(1)
-        exact = np.sum((numbers - their_numbers[places]) ** 2, axis=1) + np.sum(labels != their_labels[:, places], 0)
+            for found in places:
+                found[block] = squares.argmin(1)
+                squares[np.arange(len(squares)), found[block]] = np.inf
+        exact = np.sum((numbers - their_numbers[places]) ** 2, 2) + np.sum(
+            labels[:, None] != their_labels[:, places], 0
+        )
         return places, np.sqrt(exact)
 
     def _coordinates(self, sample: Sample, columns: Sequence[int]) -> tuple[Floats, Integers]:
