@@ -13,8 +13,9 @@ MOST_STATES = 64
 # Together these keep the work to a second or two; the widest columns are left out until it fits.
 MOST_LOOKUPS, MOST_CELLS = 1.5e9, 1e7
 # Rows of a batch do not see each other's choices, and overshoot together if they are many or pushed hard.
-BATCH_ROWS = 96
-STRENGTH = 10.0
+BATCH_ROWS, FEWEST_BATCHES = 48, 100
+# What one row too many in a cell takes from a logit, before it is scaled to the cell's size.
+PRICE, OWN_COUNT_PRICE = 1.2, 40.0
 
 
 def balance(
@@ -30,15 +31,14 @@ def balance(
         pairs = list(combinations(places[:settled], 2))
         due = (chances[place] * rows_due).T
         tables = [(chances[a][:, None] * chances[b]).reshape(-1, len(weights)) @ due for a, b in pairs]
-        cells = np.empty((len(pairs), len(codes)), np.int32)
-        first = 0
-        for cell, (a, b), table in zip(cells, pairs, tables, strict=True):
+        # The column's own counts come first, as a table in whose one cell every row lies.
+        cells = np.zeros((1 + len(pairs), len(codes)), np.int32)
+        first = 1
+        for cell, (a, b), table in zip(cells[1:], pairs, tables, strict=True):
             cell[:] = codes[:, a] * len(chances[b]) + codes[:, b] + np.int32(first)
             first += len(table)
-        with np.errstate(divide="ignore"):
-            # The state with the largest of these is a plain draw from the component.
-            appeal = np.log(chances[place].T)[components] + rng.gumbel(size=(len(codes), len(chances[place])))
-        _redraw(codes[:, place], appeal, cells, np.vstack(tables))
+        appeal = _appeal(chances[place].T[components], codes[:, place], rng)
+        _redraw(codes[:, place], appeal, cells, np.vstack([due.sum(0), *tables]))
 
 
 def _affordable(columns: Sequence[Floats], count: int) -> list[int]:
@@ -56,16 +56,29 @@ def _affordable(columns: Sequence[Floats], count: int) -> list[int]:
     return places
 
 
-def _redraw(states: Integers, appeal: Floats, cells: Integers, expected: Singles) -> None:
+def _appeal(chances: Singles, states: Integers, rng: np.random.Generator) -> Singles:
+    """Each row's state as the winner of a race in which states arrive at the rates `chances`: minus log time.
+
+    Adding to the appeal is then the same as adding to the logits, and changes only rows that were close calls.
+    """
+    with np.errstate(divide="ignore", over="ignore"):
+        behind = (rng.standard_exponential(chances.shape, np.float32) + 1e-9) / chances
+    behind[np.arange(len(states)), states] = 0
+    return np.asarray(-np.log(behind + rng.standard_exponential((len(states), 1), np.float32) + 1e-9))
+
+
+def _redraw(states: Integers, appeal: Singles, cells: Integers, expected: Singles) -> None:
     """`expected[cells[t, row], state]` is the count due in table t's cell of that row, were it to take that state."""
     size = expected.shape[1]
     found = sum(
         np.bincount((part * size + states).ravel(), minlength=expected.size) for part in np.array_split(cells, 8)
     )
-    price = STRENGTH / len(cells) ** 0.5 * (expected.ravel() + 1) ** -0.75
+    price = PRICE * (len(cells) * (expected.ravel() + 1)) ** -0.25
+    price[:size] = OWN_COUNT_PRICE / (expected[0] + 5)
     cost = (price * (found - expected.ravel())).astype(np.float32)
-    for first in range(0, len(states), BATCH_ROWS):
-        batch = slice(first, first + BATCH_ROWS)
+    batch_rows = min(BATCH_ROWS, len(states) // FEWEST_BATCHES)
+    for first in range(0, len(states), batch_rows):
+        batch = slice(first, first + batch_rows)
         old, at = states[batch], cells[:, batch]
         costs = cost.reshape(-1, size).take(at, 0).sum(0)
         costs[np.arange(len(old)), old] -= price.take(at * size + old).sum(0)
