@@ -16,7 +16,10 @@ from hypothesis import strategies as st
 from studies import read
 
 from fedsynth.errors import CheckFailed
+from fedsynth.site.people import person_of_each_row
 from fedsynth.study.columns import MAX_COLUMNS
+from fedsynth.tables.cells import cells_of, text_counts
+from fedsynth.tables.reading import read_table
 from fedsynth.tables.sources import delimited, statistical
 from fedsynth.tables.sources.source import LONGEST_CELL
 
@@ -233,3 +236,10 @@ def test_value_labels_and_missing_codes_carry_through():
     by_code = read("site.sav", {"work": {"values": ["1", "2"]}, "pain": "integer"})
     assert by_code == {"work": ["1", "2", "", "3"], "pain": ["0", "4", "7", "0"]}
     assert read("site.sav", recode={"work": {"1": "in", "retired": "out"}})["work"] == ["in", "out", "", "3"]
+
+
+def test_a_column_of_nearly_all_different_cells_is_still_counted_right():
+    table = read_table(Path(saved("id\n" + "".join(f"{number}\n" for number in [*range(3000), 7, " 7"]))))
+    texts, counts = text_counts(cells_of(table, "id"))
+    assert (len(texts), texts[counts.argmax()].as_py(), counts.max()) == (3000, "7", 3)
+    assert len(set(person_of_each_row(table, "id"))) == 3000

@@ -8,7 +8,7 @@ from fedsynth.study.columns import IdColumn
 from fedsynth.study.names import ends_like_id
 from fedsynth.study.study import Terms
 from fedsynth.tables.categories import loose_form
-from fedsynth.tables.cells import Cells, cells_of, is_placeholder, matches, per_row, rewritten, text_counts
+from fedsynth.tables.cells import Cells, cells_of, is_placeholder, matches, merged, per_row, rewritten, text_counts
 
 NOBODY = -1
 SERIAL_CODE = r"^[A-Za-z]+[-_]?[0-9]{4,}$"
@@ -18,7 +18,7 @@ def person_of_each_row(table: pa.Table, person: str | None) -> Integers:
     """A number for each person, and NOBODY where the id is missing."""
     if person is None:
         return np.arange(table.num_rows)
-    ids = rewritten(cells_of(table, person), loose_form)
+    ids = merged(rewritten(cells_of(table, person), loose_form))
     return np.where(per_row(ids, is_placeholder), NOBODY, ids.indices.to_numpy().astype(int))
 
 
@@ -49,6 +49,8 @@ def repeating_ids(table: pa.Table, terms: Terms) -> list[str]:
 
 
 def repeats_like_an_id(name: str, cells: Cells, declared: bool) -> bool:
+    if not (declared or ends_like_id(name) or matches(cells.dictionary[:100], SERIAL_CODE).any()):
+        return False
     texts, counts = text_counts(cells)
     filled = ~is_placeholder(texts)
     if counts[filled].max(initial=0) < 2:

@@ -1,6 +1,8 @@
-"""A table as read: text cells, each distinct text stored once. The empty text means missing.
+"""A table as read: text cells that point into a list of texts. The empty text means missing.
 
-Work is done per distinct text and then spread over the rows, so each cell is still parsed alone.
+Work is done per text and then spread over the rows, so each cell is still parsed alone. Where nearly
+all cells differ, looking for repeats would cost more than it saves, so the list may hold a text twice:
+whatever counts or compares cells goes through `merged`.
 """
 
 from collections.abc import Callable
@@ -54,11 +56,21 @@ def per_row(cells: Cells, compute: Callable[[Texts], NDArray[Any]]) -> NDArray[A
 
 
 def rewritten(cells: Cells, rewrite: Callable[[Texts], Texts]) -> Cells:
-    texts = rewrite(cells.dictionary)
-    if texts.equals(cells.dictionary):
+    return pa.DictionaryArray.from_arrays(cells.indices, rewrite(cells.dictionary), safe=False)
+
+
+def merged(cells: Cells) -> Cells:
+    """With each text listed once."""
+    once = cells.dictionary.dictionary_encode()
+    if len(once.dictionary) == len(cells.dictionary):
         return cells
-    merged = texts.dictionary_encode()
-    return cells_from(merged.indices.to_numpy()[cells.indices.to_numpy()], merged.dictionary)
+    return cells_from(once.indices.to_numpy()[cells.indices.to_numpy()], once.dictionary)
+
+
+def has_only_digits_and_signs(texts: Texts) -> bool:
+    """Looks at all the bytes at once, which is much quicker than any work on each text."""
+    content = np.frombuffer(texts.buffers()[2] or b"", np.uint8)
+    return bool(content.min(initial=255) >= ord("-") and content.max(initial=0) <= ord("9"))
 
 
 def replaced(texts: Texts, where: Flags, rewrite: Callable[[Texts], Texts]) -> Texts:
@@ -76,6 +88,7 @@ def of_rows(cells: Cells, rows: Flags) -> Cells:
 
 def text_counts(cells: Cells) -> tuple[Texts, Integers]:
     """The texts that some row holds, and how many rows hold each."""
+    cells = merged(cells)
     counts = np.bincount(cells.indices.to_numpy(), minlength=len(cells.dictionary))
     return (cells.dictionary, counts) if counts.all() else (cells.dictionary.filter(counts > 0), counts[counts > 0])
 

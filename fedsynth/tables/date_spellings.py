@@ -38,12 +38,13 @@ SLIPS = 0.05
 
 
 def date_order(samples: Mapping[str, Texts], file: str) -> DateOrder | None:
-    """The order that the columns of dates show, or None if no date needs one."""
+    """The order that the columns of dates show, or None if they are all ISO dates."""
     shown: Counter[DateOrder] = Counter()
-    example = None
+    example, spelled = None, False
     for name, texts in samples.items():
         if 2 * matches(texts, rf"{SPELLED}|^\d{{4}}-\d\d-\d\d").sum() <= len(texts):
             continue
+        spelled |= bool(matches(texts, SPELLED).any())
         for text in _days(texts.filter(matches(texts, f"^({_NUMERIC})($|{TIME})"))).unique().to_pylist():
             day_first, month_first = (_iso(text, order, datetime.date.today().year) for order in ("dmy", "mdy"))
             if day_first != month_first:
@@ -51,7 +52,7 @@ def date_order(samples: Mapping[str, Texts], file: str) -> DateOrder | None:
             if bool(day_first) != bool(month_first):
                 shown["dmy" if day_first else "mdy"] += 1
     if example is None:
-        return None
+        return "dmy" if spelled else None  # Every order reads them alike.
     if not shown or min(shown["dmy"], shown["mdy"]) > SLIPS * shown.total():
         doubt = "are in more than one order" if shown else "may have the day or the month first"
         raise CheckFailed(

@@ -20,7 +20,17 @@ from fedsynth.study.columns import CategoryColumn, Column, DateColumn, QuantityC
 from fedsynth.study.names import column_by_name, respelled
 from fedsynth.study.sites import Conversion, DateOrder, DecimalMark, SiteSettings
 from fedsynth.tables.categories import find_labels
-from fedsynth.tables.cells import Texts, as_texts, cells_from, cells_of, is_placeholder, matches, replaced, rewritten
+from fedsynth.tables.cells import (
+    Texts,
+    as_texts,
+    cells_from,
+    cells_of,
+    has_only_digits_and_signs,
+    is_placeholder,
+    matches,
+    replaced,
+    rewritten,
+)
 from fedsynth.tables.date_spellings import date_order, with_iso_dates
 from fedsynth.tables.number_spellings import decimal_mark, with_plain_numbers
 from fedsynth.tables.numbers import parse_numbers
@@ -28,7 +38,7 @@ from fedsynth.tables.sources.source import Source
 
 T = TypeVar("T")
 
-SAMPLED_TEXTS = 5000
+SAMPLED_TEXTS = 2000
 CONVERTED_DECIMALS = 9
 
 
@@ -127,8 +137,12 @@ def _settled(samples: Mapping[str, Texts], source: Source, settings: SiteSetting
 def _canonical(texts: Texts, format_: Format, column: Column) -> Texts:
     is_date, is_unknown = isinstance(column, DateColumn), isinstance(column, UnknownColumn)
 
+    may_be_dates = is_date or (is_unknown and format_.dates is not None)
+    if format_.decimal == "." and not may_be_dates and has_only_digits_and_signs(texts):
+        return texts
+
     def respell(odd: Texts) -> Texts:
-        if is_date or is_unknown:
+        if may_be_dates:
             last = (isinstance(column, DateColumn) and column.max) or datetime.date.today() + datetime.timedelta(366)
             odd = with_iso_dates(odd, format_.dates, last.year, declared=is_date)
         return odd if is_date else with_plain_numbers(odd, format_.decimal, format_.typed, declared=not is_unknown)

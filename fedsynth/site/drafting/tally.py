@@ -11,7 +11,7 @@ from fedsynth.arrays import Flags, Integers
 from fedsynth.queries.schema import Kind, kinds_of
 from fedsynth.study.columns import MANY_ROWS
 from fedsynth.tables.categories import loose_form
-from fedsynth.tables.cells import Cells, Texts, text_counts
+from fedsynth.tables.cells import Cells, Texts, merged, text_counts
 
 
 @dataclass(frozen=True)
@@ -23,6 +23,7 @@ class Tally:
     def of(cls, cells: Cells, people: Integers | None = None) -> "Tally":
         """With `people`, a person counts once for a text, however many rows repeat it."""
         if people is not None:
+            cells = merged(cells)
             size = len(cells.dictionary)
             held = np.unique(people * size + cells.indices.to_numpy()) % size
             cells = pa.DictionaryArray.from_arrays(held, cells.dictionary)
@@ -30,9 +31,9 @@ class Tally:
 
     @classmethod
     def pooled(cls, tallies: Sequence["Tally"]) -> "Tally":
-        merged = pa.concat_arrays([tally.texts for tally in tallies]).dictionary_encode()
-        counts = np.bincount(merged.indices.to_numpy(), np.concatenate([tally.counts for tally in tallies]))
-        return cls(merged.dictionary, counts.astype(int))
+        once = pa.concat_arrays([tally.texts for tally in tallies]).dictionary_encode()
+        counts = np.bincount(once.indices.to_numpy(), np.concatenate([tally.counts for tally in tallies]))
+        return cls(once.dictionary, counts.astype(int))
 
     def where(self, kept: Flags) -> "Tally":
         return Tally(self.texts.filter(kept), self.counts[kept])

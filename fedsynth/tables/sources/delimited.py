@@ -10,11 +10,9 @@ from pathlib import Path
 import charset_normalizer
 import clevercsv
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.csv
 
 from fedsynth.study.sites import SiteSettings
-from fedsynth.tables.cells import matches, replaced
 from fedsynth.tables.sources.layout import TOP_ROWS, layout_of, records_only
 from fedsynth.tables.sources.source import PADDING, Source, Unreadable, collected
 
@@ -87,12 +85,12 @@ def _batches(path: Path, encoding: str, separator: str, skipped_lines: int, widt
         column_names=names, skip_rows=skipped_lines, encoding=encoding, block_size=BLOCK_BYTES, use_threads=False
     )
     parsing = pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values=True, invalid_row_handler=skip_if_blank)
-    as_text = pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.dictionary(pa.int32(), pa.string())))
+    as_text = pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()))
     try:
         with _opened(path) as stream, pyarrow.csv.open_csv(stream, reading, parsing, as_text) as batches:
             for batch in batches:
                 _require_closed_quotes(batch, separator)
-                yield [_without_late_quotes(column) for column in batch.columns]
+                yield batch.columns
     except (pa.ArrowInvalid, UnicodeError) as error:
         if ragged:
             raise Unreadable(
@@ -109,11 +107,3 @@ def _require_closed_quotes(batch: pa.RecordBatch, separator: str) -> None:
     last = batch.columns[-1][-1].as_py() if batch.num_rows else ""
     if any(line.count(separator) == batch.num_columns - 1 > 0 for line in last.splitlines()[1:]) and last[-1] == "\n":
         raise Unreadable(f"has a quote that is never closed, before `{last.splitlines()[0][:200]}`. Close it.")
-
-
-def _without_late_quotes(cells: pa.DictionaryArray) -> pa.DictionaryArray:
-    """Arrow takes a quote that follows the separator and a space for part of the text."""
-    texts = cells.dictionary
-    if pc.any(pc.starts_with(texts, ' "')).as_py():
-        texts = replaced(texts, matches(texts, '^ ".*" *$'), lambda late: pc.utf8_trim(late, ' "'))
-    return pa.DictionaryArray.from_arrays(cells.indices, texts, safe=False)

@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 from fedsynth.arrays import Flags
 from fedsynth.errors import quoted
 from fedsynth.study.sites import SiteSettings
-from fedsynth.tables.cells import PLACEHOLDERS, cells_of, of_rows
+from fedsynth.tables.cells import PLACEHOLDERS, cells_of, flags, of_rows
 from fedsynth.tables.sources.source import PADDING, Unreadable
 
 TOP_ROWS = 100
@@ -105,7 +105,7 @@ def _rows_equal_to(table: pa.Table, texts: Sequence[str]) -> Flags:
     equal = np.ones(table.num_rows, bool)
     for name, text in zip(table.column_names, texts, strict=True):
         cells = cells_of(table, name)
-        equal &= cells.indices.to_numpy() == pc.index(cells.dictionary, text).as_py()
+        equal &= flags(pc.equal(cells.dictionary, text))[cells.indices.to_numpy()]
         if not equal.any():
             break
     return equal

@@ -14,9 +14,21 @@ import pyarrow.compute as pc
 
 from fedsynth.errors import quoted
 from fedsynth.study.columns import MAX_COLUMNS
-from fedsynth.tables.cells import Cells, Texts, as_texts, cells_from, flags, replaced
+from fedsynth.tables.cells import (
+    Cells,
+    Texts,
+    as_texts,
+    cells_from,
+    flags,
+    has_only_digits_and_signs,
+    matches,
+    merged,
+    replaced,
+)
 
 LONGEST_CELL = 1_000_000
+# If nearly all of these first cells of a batch differ, its repeats are not looked for.
+PROBED_CELLS, NEARLY_ALL = 2000, 0.99
 PADDING = " \t\r\n\0\u00a0\u200b\u202f\u3000\ufeff"
 
 
@@ -60,6 +72,10 @@ def tidied(texts: Texts) -> Texts:
     def composed(accented: Texts) -> Texts:
         return pa.array([unicodedata.normalize("NFC", text) for text in accented.to_pylist()], pa.string())
 
+    if has_only_digits_and_signs(texts):
+        return texts
+    if pc.any(pc.starts_with(texts, ' "')).as_py():  # CSV readers keep quotes that follow a space.
+        texts = replaced(texts, matches(texts, '^ ".*" *$'), lambda late: pc.utf8_trim(late, ' "'))
     texts = pc.utf8_trim(texts, PADDING)
     return replaced(texts, ~flags(pc.string_is_ascii(texts)), composed)
 
@@ -92,17 +108,21 @@ def _is_blank(cells: Cells) -> bool:
 
 def _piece(name: str, values: pa.Array) -> Cells:
     try:
-        is_cells = pa.types.is_dictionary(values.type) and values.type.value_type == pa.string()
-        cells = values if is_cells and not values.null_count else as_texts(values).dictionary_encode()
+        texts = values if values.type == pa.string() and not values.null_count else as_texts(values)
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
         raise Unreadable(f'holds lists or binary data in "{name}". Export it without that column.') from None
-    if (pc.max(pc.binary_length(cells.dictionary)).as_py() or 0) > LONGEST_CELL:
+    if len(texts[:PROBED_CELLS].unique()) > NEARLY_ALL * PROBED_CELLS:
+        places = np.arange(len(texts), dtype=np.int32)
+    else:
+        cells = texts.dictionary_encode()
+        places, texts = cells.indices.to_numpy(), cells.dictionary
+    if (pc.max(pc.binary_length(texts)).as_py() or 0) > LONGEST_CELL:
         raise Unreadable(f'has a cell of over {LONGEST_CELL:,} bytes in "{name}". Export it without that column.')
-    return cells_from(cells.indices.to_numpy(), tidied(cells.dictionary))
+    return cells_from(places, tidied(texts))
 
 
 def _joined(pieces: list[Cells]) -> Cells:
-    merged = pa.concat_arrays([piece.dictionary for piece in pieces]).dictionary_encode()
-    places = np.split(merged.indices.to_numpy(), np.cumsum([len(piece.dictionary) for piece in pieces])[:-1])
-    rows = [new[piece.indices.to_numpy()] for new, piece in zip(places, pieces, strict=True)]
-    return cells_from(np.concatenate(rows), merged.dictionary)
+    starts = np.cumsum([0, *(len(piece.dictionary) for piece in pieces)], dtype=np.int32)
+    places = np.concatenate([start + piece.indices.to_numpy() for start, piece in zip(starts, pieces, strict=False)])
+    cells = cells_from(places, pa.concat_arrays([piece.dictionary for piece in pieces]))
+    return cells if len(cells.dictionary) > max(NEARLY_ALL * len(cells), PROBED_CELLS) else merged(cells)
