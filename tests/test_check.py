@@ -54,15 +54,15 @@ def test_no_cell_is_changed_without_a_count():
     assert sorted(
         note.removeprefix("Site a: Cells that are ") for note in inspected({"a": table}, columns=columns).notes
     ) == [
-        'above `max` are lowered to it: 2 in "n".',
-        'below `min` are raised to it: 1 in "day".',
-        'finer than the declared precision are rounded: 1 in "n".',
-        'missing although the column is `required` are not generated: 1 in "day".',
-        'not among the declared `values` count as missing: 1 in "kind".',
-        'not readable as a date count as missing: 1 in "day".',
-        'not readable as a number count as missing: 1 in "n".',
-        'rare labels outside the declared `values` become "(other)": 1 in "loose".',
-        'text among numbers or dates count as missing, unless they are enough to make a category: 1 in "free".',
+        'above `max`: 2 in "n". They are lowered to it.',
+        'below `min`: 1 in "day". They are raised to it.',
+        'finer than the declared precision: 1 in "n". They are rounded.',
+        'missing although the column is `required`: 1 in "day". They are not generated.',
+        'not among the declared `values`: 1 in "kind". They count as missing.',
+        'not readable as a date: 1 in "day". They count as missing.',
+        'not readable as a number: 1 in "n". They count as missing.',
+        'rare labels outside the declared `values`: 1 in "loose". They become "(other)".',
+        'text among numbers or dates: 1 in "free". They count as missing, unless they are enough to make a category.',
     ]
 
 

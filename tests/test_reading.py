@@ -94,6 +94,7 @@ def test_every_way_of_saving_gives_the_same_table(way):
 def test_gzip_named_encodings_and_files_without_a_header():
     assert read(saved(gzip.compress(SAVED["german unicode text"]), "SITE.TSV.GZ")) == TABLE
     assert read(saved("town\nжилищ\n".encode("cp1251")), encoding="cp1251") == {"town": ["жилищ"]}
+    assert read(saved("x\nÃ©\n")) == {"x": ["Ã©"]}
     assert read(saved(BODY), names=list(TABLE)) == read(saved(CLEAN), names=list(TABLE)) == TABLE
     assert read(saved("a,b,c,d,e\n" + CLEAN), header_row=2) == TABLE
     assert read(saved(",x\n0,5\n1,6\n")) == {"column_1": ["0", "1"], "x": ["5", "6"]}

@@ -65,7 +65,9 @@ def _report_findings(result: CheckResult) -> None:
             )
         elif finding.failed:
             changed[finding.problem, finding.treatment].append(f'{finding.failed:,} in "{finding.column}"')
-    result.notes += [f"Cells that are {what} {fate}: {', '.join(counts)}." for (what, fate), counts in changed.items()]
+    result.notes += [
+        f"Cells that are {what}: {', '.join(counts)}. They {fate}." for (what, fate), counts in changed.items()
+    ]
 
 
 def _check_personal(table: pa.Table, name: str, terms: Terms, result: CheckResult) -> None:

@@ -1,5 +1,6 @@
 """A site's own file and policy."""
 
+import codecs
 import re
 from contextlib import suppress
 from pathlib import Path
@@ -89,6 +90,14 @@ class SiteSettings(Record):
     absent: tuple[str, ...] = ()
     share: Sharing = Sharing()
     budget: Cap | None = None
+
+    @field_validator("encoding")
+    @classmethod
+    def _known(cls, encoding: str | None) -> str | None:
+        try:
+            return encoding and codecs.lookup(encoding).name
+        except LookupError:
+            raise ValueError(f'"{encoding}" is no encoding: give one such as utf-8, cp1250 or cp1251') from None
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:

@@ -96,12 +96,15 @@ def holds_alike(one: Tally, other: Tally) -> bool:
 
 
 def in_other_units(sites: Mapping[str, Tally]) -> list[str]:
-    """The sites whose middle half of values lies far from that of the first."""
-    found = [(site, q) for site, tally in sites.items() if (q := _quartiles(tally)) and 0 < q[0] < q[2]]
+    """The sites whose values have the spread of the first site's, but another size."""
+    found = [
+        (site, q[1], (q[2] - q[0]) / q[1]) for site, tally in sites.items() if (q := _quartiles(tally)) and q[0] > 0
+    ]
     return [
         site
-        for site, (low, middle, high) in found[1:]
-        if (low > found[0][1][2] or high < found[0][1][0]) and not 1 / OTHER_UNIT < middle / found[0][1][1] < OTHER_UNIT
+        for site, median, spread in found[1:]
+        if not 1 / OTHER_UNIT < median / found[0][1] < OTHER_UNIT
+        and 0 < max(spread, found[0][2]) < min(1.5 * min(spread, found[0][2]), 0.5)
     ]
 
 

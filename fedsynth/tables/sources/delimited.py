@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 
-import charset_normalizer
 import clevercsv
 import pyarrow as pa
 import pyarrow.csv
+from bs4 import UnicodeDammit
 
 from fedsynth.study.sites import SiteSettings
 from fedsynth.tables.sources.layout import TOP_ROWS, layout_of, records_only
@@ -18,7 +18,7 @@ from fedsynth.tables.sources.source import PADDING, Source, Unreadable, collecte
 
 BLOCK_BYTES = 1 << 22
 SNIFFED_LINES = 25
-ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]
+USUAL_ENCODINGS = ["utf-8", "cp1252"]
 NAME_THE_ENCODING = "If it is text, give its `encoding` under the site, such as cp1252 or cp1251."
 
 csv.field_size_limit(2 * BLOCK_BYTES)
@@ -29,12 +29,10 @@ def read_delimited(path: Path, settings: SiteSettings) -> Source:
         head = file.read(BLOCK_BYTES)
         # Up to a line's end and of even length, so that no character is cut in two.
         head += (rest := file.readline(BLOCK_BYTES))[: len(rest) // 2 * 2]
-    decoded = charset_normalizer.from_bytes(
-        head, cp_isolation=[settings.encoding] if settings.encoding else ENCODINGS, threshold=1
-    ).best()
-    if decoded is None:
-        raise Unreadable(f"cannot be decoded. {NAME_THE_ENCODING}")
-    lines = list(islice(io.StringIO(str(decoded), newline=""), (settings.header_row or 0) + 10 * TOP_ROWS))
+    # A byte-order mark decides, or else the first encoding that fits. Statistical guesses misread valid UTF-8.
+    decoded = UnicodeDammit(head, [settings.encoding] if settings.encoding else [], user_encodings=USUAL_ENCODINGS)
+    encoding = settings.encoding or decoded.original_encoding or "utf-8"
+    lines = list(islice(io.StringIO(decoded.unicode_markup, newline=""), (settings.header_row or 0) + 10 * TOP_ROWS))
     dialect = clevercsv.Sniffer().sniff(_sample(lines, settings), delimiters=list(settings.separator or ",;\t|"))
     separator = settings.separator or (dialect and dialect.delimiter) or ","
 
@@ -46,9 +44,11 @@ def read_delimited(path: Path, settings: SiteSettings) -> Source:
         raise Unreadable("has a header but no rows. Export the table again.")
     header = _fitted(layout.header, widths.most_common(1)[0][0], [row for row, _ in top[layout.skipped :]])
     skipped_lines = top[layout.skipped - 1][1] if layout.skipped else 0
-    batches = _batches(path, decoded.encoding, separator, skipped_lines, len(header))
+    batches = _batches(path, encoding, separator, skipped_lines, len(header))
     table, notes = records_only(collected(header, batches))
-    guessed = [] if settings.encoding or "utf" in decoded.encoding else ["It is read as Western European (cp1252)."]
+    guessed = (
+        [] if settings.encoding or "utf" in encoding else [f"It is read as {encoding}; `encoding` chooses another."]
+    )
     return Source(table, separator, notes=(*guessed, *layout.notes, *notes))
 
 
