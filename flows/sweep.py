@@ -9,7 +9,7 @@ from fedsynth.flows.synthesis import synthesise
 from fedsynth.progress import watcher
 from fedsynth.study.loading import Overrides
 from fedsynth.tasks.comparing import SweepOutcome, SweepTracker
-from fedsynth.tasks.sweep_plan import forecast, variants_of
+from fedsynth.tasks.sweep_plan import cost_of, variants_of
 
 
 @flow(name="fedsynth-sweep", persist_result=False)
@@ -25,7 +25,7 @@ def sweep(
     if not resume:
         RunFolder(out).require_free_output()
     variants = variants_of(sources, out, epsilons, methods, overrides or Overrides())
-    forecast(variants)
+    cost_of(variants)
     tracker, runs = SweepTracker(variants, out, resume), []
     with tracker.until_the_end():
         for variant in variants:

@@ -24,7 +24,7 @@ class Variant:
 
     @property
     def is_interrupted(self) -> bool:
-        return RunFolder(self.out).record() is not None
+        return RunFolder(self.out).is_interrupted
 
     @property
     def is_finished(self) -> bool:
@@ -32,10 +32,10 @@ class Variant:
 
 
 @dataclass(frozen=True)
-class Forecast:
+class SweepCost:
     """Of the runs that have not begun: their cost together, and each site's total after them."""
 
-    cost: Guarantee
+    together: Guarantee
     sites: dict[str, Guarantee]
 
 
@@ -55,7 +55,7 @@ def variants_of(
     return sorted(variants.values(), key=lambda variant: variant.study.privacy.epsilon is None)
 
 
-def forecast(variants: Sequence[Variant]) -> Forecast:
+def cost_of(variants: Sequence[Variant]) -> SweepCost:
     """Refuses the whole sweep if an embedded site would refuse one of its runs."""
     study = variants[0].study
     with connected(study) as sites:
@@ -70,4 +70,4 @@ def forecast(variants: Sequence[Variant]) -> Forecast:
             refusals.append(f"Site {name} would refuse. {refusal}")
     if refusals:
         raise Refusal("\n".join(refusals))
-    return Forecast(together(allowances), totals)
+    return SweepCost(together(allowances), totals)

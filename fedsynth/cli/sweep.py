@@ -1,11 +1,13 @@
 """fedsynth sweep"""
 
+import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Abort, Argument, Option, confirm
+from typer import Abort, Option, confirm
 
 from fedsynth.cli.display import comma_list, console, showing_progress
+from fedsynth.cli.options import Data, Sources
 from fedsynth.cli.run import show_verdicts, unused_folder
 from fedsynth.errors import Refusal
 from fedsynth.methods.catalogue import METHODS
@@ -16,14 +18,12 @@ if TYPE_CHECKING:
 
 
 def sweep(
-    sources: Annotated[
-        list[Path], Argument(metavar="STUDY.yaml | FILE...", help="A study, or one data file for each site.")
-    ],
+    sources: Sources = None,
     epsilon: Annotated[str, Option(metavar="E,E", help="The epsilons to try: by default, the study's.")] = "",
     method: Annotated[str, Option(metavar="M,M", help=f"The methods to try, of: {', '.join(METHODS)}.")] = "",
     holdout: Annotated[float | None, Option(help="The share of people that each run is scored on.")] = None,
     out: Annotated[Path | None, Option(help="A new or empty folder for the releases and their comparison.")] = None,
-    data: Annotated[Path | None, Option(help="Where the data files are, if not beside the study.")] = None,
+    data: Data = None,
     yes: Annotated[bool, Option("--yes", help="Spend without asking.")] = False,
     resume: Annotated[bool, Option("--resume", help="Make the runs that --out still lacks.")] = False,
 ) -> None:
@@ -36,7 +36,7 @@ def sweep(
 
     if resume and out is None:
         raise Refusal("--resume needs --out, the interrupted sweep's folder.")
-    out = out or unused_folder("fedsynth-sweep")
+    sources, out = sources or [], out or unused_folder("fedsynth-sweep")
     if not resume:
         RunFolder(out).require_free_output()
     if holdout is None and not load_study(sources, Overrides(data=data)).evaluation.holdout:
@@ -60,21 +60,21 @@ def sweep(
             outcome = sweep_flow(*plan, resume)
     except BaseException:
         if any(variant.is_finished or variant.is_interrupted for variant in variants):
-            console.print(f"To finish this sweep, repeat the command with --resume and --out {out}")
+            console.print(f"To finish this sweep, repeat the command with --resume and --out {shlex.quote(str(out))}")
         raise
     _show(outcome, out)
 
 
 def _show_cost(variants: "list[Variant]") -> None:
-    from fedsynth.tasks.sweep_plan import forecast
+    from fedsynth.tasks.sweep_plan import cost_of
 
-    expected = forecast(variants)
+    expected = cost_of(variants)
     console.print("Runs:")
     for variant in variants:
         state = " (finished)" if variant.is_finished else " (interrupted)" if variant.is_interrupted else ""
         console.print(f"  {variant.out.name}{state}")
-    console.print(f"Together they cost: {expected.cost}", style="bold")
-    if expected.cost.epsilon is None:
+    console.print(f"Together they cost: {expected.together}", style="bold")
+    if expected.together.epsilon is None:
         console.print("After a run without privacy, a site can never again meet a finite cap.", style="bold red")
     for site, total in expected.sites.items():
         console.print(f"  {site} will then stand at: {total}")

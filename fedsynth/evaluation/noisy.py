@@ -41,11 +41,14 @@ def share_error(counts: Sequence[Floats], shares: Sequence[Floats], sigma: float
     The sum of squared gaps is a noncentral chi-square, with mean f + s and variance 2f + 4s for a signal s.
     """
     cells, tables = sum(map(len, counts)), len(counts)
-    people = _people(sum(map(np.sum, counts)) / tables, sigma * math.sqrt(cells) / tables)
+    people, people_sigma = _people_in(counts, sigma)
     # A table's true gaps add up to zero, so their mean is noise.
-    squares = sum(len(table) * np.var(table - people * share) for table, share in zip(counts, shares, strict=True))
-    noise, unit = (cells - tables) * sigma**2, 1.96 * sigma
-    signal = max(0.0, squares - noise)
+    counted, expected = (np.concatenate([table - table.mean() for table in side]) for side in (counts, shares))
+    gaps = counted - people * expected
+    noise = (cells - tables) * sigma**2
+    signal = max(0.0, gaps @ gaps - noise)
+    # An error in the number of people moves every share at once.
+    unit = 1.96 * math.hypot(sigma, people_sigma * (counted @ gaps) / people / (np.linalg.norm(gaps) or 1))
     margin = unit * math.sqrt(4 * signal + 2 * noise + 4 * unit**2)
     ends = (signal, max(0.0, signal + 2 * unit**2 - margin), signal + 2 * unit**2 + margin)
     return Estimate(*(math.sqrt(end / cells) / people for end in ends))
@@ -53,10 +56,8 @@ def share_error(counts: Sequence[Floats], shares: Sequence[Floats], sigma: float
 
 def chance_error(counts: Sequence[Floats], shares: Sequence[Floats], sigma: float) -> Estimate:
     """The `share_error` of a perfect table, since the counted people are themselves a sample."""
-    everything, tables = np.concatenate(shares), len(counts)
-    margin = sigma * math.sqrt(len(everything)) / tables
-    people = _people(sum(map(np.sum, counts)) / tables, margin)
-    return Estimate(*np.sqrt(np.mean(everything * (1 - everything)) / (people + np.array([0, 2, -2]) * margin)))
+    everything, (people, spread) = np.concatenate(shares), _people_in(counts, sigma)
+    return Estimate(*np.sqrt(np.mean(everything * (1 - everything)) / (people + np.array([0, 1.96, -1.96]) * spread)))
 
 
 def auroc(confusion: Floats, sigma: float) -> Estimate:
@@ -83,6 +84,12 @@ def guessing_gain(confusion: Floats, usual: int, sigma: float) -> Estimate:
 def membership_bound(epsilon: float | None, delta: float) -> float:
     """No attack's rate of true accusations exceeds its rate of false ones by more (Kairouz et al. 2015)."""
     return 1.0 if epsilon is None else delta + (1 - delta) * math.tanh(epsilon / 2)
+
+
+def _people_in(counts: Sequence[Floats], sigma: float) -> tuple[float, float]:
+    """Every table counts each person once. Also returns the noise of that number."""
+    spread = sigma * math.sqrt(sum(map(len, counts))) / len(counts)
+    return _people(sum(map(np.sum, counts)) / len(counts), spread), spread
 
 
 def _people(count: float, sigma: float) -> float:

@@ -6,7 +6,7 @@ from itertools import combinations
 
 import numpy as np
 
-from fedsynth.arrays import Floats, Integers
+from fedsynth.arrays import Integers
 from fedsynth.evaluation.associations import cramers_v, pearson
 from fedsynth.evaluation.comparison import Comparison, Sample, mean_of
 from fedsynth.evaluation.distances import cell_shares, kolmogorov_smirnov, total_variation
@@ -50,6 +50,8 @@ def _discrete(comparison: Comparison, sample: Sample, columns: Sequence[int]) ->
     codes = np.asfortranarray(sample.codes[:, columns])
     for place, column in enumerate(columns):
         if comparison.variables[column].ordered:
-            edges: Floats = np.histogram_bin_edges(sample.present(column), BINS)
-            codes[:, place] = np.digitize(sample.values[:, column], edges)
+            present = sample.present(column)
+            low, high = (present.min(), present.max()) if len(present) else (0, 1)
+            margin = 0.5 * (low == high)
+            codes[:, place] = np.digitize(sample.values[:, column], np.linspace(low - margin, high + margin, BINS + 1))
     return codes

@@ -6,19 +6,15 @@ from functools import partial
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from fedsynth.arrays import Floats
 from fedsynth.study.columns import MAX_LABELS, Column, QuantityColumn
 from fedsynth.tables.categories import CategoryCoding, loose_form
-from fedsynth.tables.cells import Cells, Texts, is_empty, is_placeholder, rewritten, text_counts
+from fedsynth.tables.cells import Cells, Texts, text_counts
 from fedsynth.tables.dates import DateScale, parse_dates
 from fedsynth.tables.encoding import Encoding
 from fedsynth.tables.numbers import parse_numbers
 from fedsynth.tables.quantities import QuantityCoding, Scale, scale_of
-
-READABLE_SHARE = 0.95
-LEADING_ZERO = r"^0[0-9]"
 
 
 @dataclass(frozen=True)
@@ -49,28 +45,24 @@ def encoded_variables(encoding: Encoding, declared: Mapping[str, Column]) -> lis
     return variables
 
 
-def inferred_variable(name: str, real: Cells, others: Sequence[Cells]) -> Variable:
-    """Numbers or dates if nearly all real cells read as such. Otherwise labels, those of the other tables too."""
-    texts, counts = text_counts(real)
-    filled = ~is_placeholder(texts)
-    codes = pc.any(pc.match_substring_regex(texts, LEADING_ZERO)).as_py()
-    for read, show in ((parse_dates, DateScale().values), *([] if codes else [(parse_numbers, pa.array)])):
-        if counts[~np.isnan(read(texts))].sum() > READABLE_SHARE * counts[filled].sum():
-            return Variable(name, read, show)
+def number_variable(name: str) -> Variable:
+    return Variable(name, parse_numbers, pa.array)
+
+
+def date_variable(name: str) -> Variable:
+    return Variable(name, parse_dates, DateScale().values)
+
+
+def label_variable(name: str, columns: Sequence[Cells]) -> Variable:
+    """The labels of all `columns`, spelled as in the first that has them."""
     spellings: dict[str, str] = {}
-    for cells in (real, *others):
+    for cells in columns:
         texts, counts = text_counts(cells)
         commonest = texts.take(np.argsort(-counts, kind="stable")[:MAX_LABELS])
         for loose, text in zip(loose_form(commonest).to_pylist(), commonest.to_pylist(), strict=True):
             spellings.setdefault(loose, text)
     labels = tuple(label for label in spellings.values() if label)[:MAX_LABELS]
     return _labelled(CategoryCoding(name=name, labels=labels, other=True))
-
-
-def lone_texts(cells: Cells) -> Texts:
-    """The texts that exactly one row holds, in their loose form."""
-    texts, counts = text_counts(rewritten(cells, loose_form))
-    return texts.filter((counts == 1) & ~is_empty(texts))
 
 
 def _labelled(coding: CategoryCoding) -> Variable:

@@ -84,7 +84,7 @@ class _Holdout:
         points = self._fitted(target, groups, self._some_columns(MOST_PREDICTORS), HALVES) @ [-1, 1]
         # The k-th bin of a score s is where k·s, less the first k cuts, is largest.
         scores = self._indicators(range(len(self._shares))) @ points
-        cuts = np.quantile(scores, np.linspace(0, 1, SCORE_BINS + 1)[1:-1])
+        cuts = np.quantile(scores, np.linspace(0, 1, SCORE_BINS + 1)[1:-1]) + 1e-6  # Clear of scores that rows share.
         points = np.outer(points, np.arange(SCORE_BINS)) - np.cumsum([0, *cuts]) / len(self._shares)
         confusion, sigma = self._confusion("tstr_auroc", target, groups, points)
         self.evidence.score("tstr_auroc", noisy.auroc, confusion[:HALVES], sigma)

@@ -3,23 +3,24 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from fedsynth.errors import Refusal, quoted
 from fedsynth.evaluation.comparison import Comparison
 from fedsynth.evaluation.evidence import Evidence, evidence_of
-from fedsynth.evaluation.variables import Variable, inferred_variable, lone_texts
+from fedsynth.evaluation.variables import Variable, date_variable, label_variable, number_variable
+from fedsynth.site.drafting.tally import Tally
+from fedsynth.site.drafting.types import type_of
 from fedsynth.site.people import person_of_each_row, repeating_ids, within_cap
-from fedsynth.study.columns import Modelled
-from fedsynth.study.names import column_by_name
 from fedsynth.study.study import Evaluation, Terms
 from fedsynth.tables.categories import loose_form
 from fedsynth.tables.cells import cells_of, text_counts
+from fedsynth.tables.dates import parse_dates
+from fedsynth.tables.numbers import parse_numbers
 from fedsynth.tables.reading import read_table
 
-# A column in which more rows than this share have a text of their own holds ids or free text.
-IDENTIFYING_SHARE = 0.5
 FEWEST_IDENTIFIERS = 20
 
 
@@ -40,11 +41,11 @@ def evaluate_files(files: Files, settings: Evaluation, person: str | None) -> Ev
     person = person or next(iter(repeating_ids(real, Terms())), None)
 
     shared = [name for name in real.column_names if name in synthetic.column_names]
-    others = [table for table in (held_out, synthetic) if table.num_rows]
-    variables = [inferred_variable(n, cells_of(real, n), [cells_of(table, n) for table in others]) for n in shared]
-    identifying = [v for v in variables if v.name not in settings.named and (v.name == person or _identifies(v, real))]
-    compared = [variable for variable in variables if variable not in identifying]
+    tables = [table for table in (real, held_out, synthetic) if table.num_rows]
+    variables = (_variable(name, tables, name in settings.named) for name in shared if name != person)
+    compared = [variable for variable in variables if variable]
     names = [variable.name for variable in compared]
+    identifying = [name for name in shared if name not in names]
     if not compared:
         raise Refusal(f"{files.real.name} and {files.synthetic.name} share no column but ids. Give them one header.")
     if unknown := [name for name in settings.named if name not in names]:
@@ -52,10 +53,10 @@ def evaluate_files(files: Files, settings: Evaluation, person: str | None) -> Ev
 
     marked = [within_cap(person_of_each_row(table, person), 1) for table in (real, held_out) if table.num_rows]
     evidence = evidence_of(Comparison.of(compared, settings, (real, held_out, synthetic), marked))
-    # Two tables can both number their rows from one, so numbers are not looked for.
-    evidence.identifiers = {v.name: _share_repeated(v.name, real, synthetic) for v in identifying if not v.ordered}
+    people = int(marked[0].sum())
+    evidence.identifiers = {name: _share_repeated(name, real, synthetic, people) for name in identifying}
     notes = {
-        "Not compared, because they look like ids, names or free text: {}.": [v.name for v in identifying],
+        "Not compared, because they are empty or look like ids, names or free text: {}.": identifying,
         "Not in the synthetic table: {}.": [name for name in real.column_names if name not in shared],
         "Not in the real table: {}.": [name for name in synthetic.column_names if name not in shared],
         "The attacks use one row for each {}.": [person] if person else [],
@@ -64,15 +65,18 @@ def evaluate_files(files: Files, settings: Evaluation, person: str | None) -> Ev
     return evidence
 
 
-def _identifies(variable: Variable, real: pa.Table) -> bool:
-    if not isinstance(column_by_name(variable.name), Modelled):
-        return True
-    most = max(IDENTIFYING_SHARE * real.num_rows, FEWEST_IDENTIFIERS)
-    return not variable.ordered and len(lone_texts(cells_of(real, variable.name))) > most
+def _variable(name: str, tables: list[pa.Table], wanted: bool) -> Variable | None:
+    """Typed from the real table, as `init` would draft it."""
+    columns = [cells_of(table, name) for table in tables]
+    kind, _ = type_of(name, [Tally.of(columns[0])])
+    if kind in ("number", "date"):
+        is_iso = not np.isnan(parse_dates(columns[0].dictionary)).all()  # A date may be a number of eight digits.
+        return date_variable(name) if kind == "date" and is_iso else number_variable(name)
+    return label_variable(name, columns) if kind == "category" or wanted else None
 
 
-def _share_repeated(name: str, real: pa.Table, synthetic: pa.Table) -> float:
-    """Of the synthetic table's distinct texts or the real table's, whichever are fewer."""
+def _share_repeated(name: str, real: pa.Table, synthetic: pa.Table, people: int) -> float:
+    """The share of identifying texts that both tables hold. Serial numbers and first names would meet by chance."""
     ours, theirs = (pc.unique(loose_form(text_counts(cells_of(table, name))[0])) for table in (real, synthetic))
-    found = pc.sum(pc.is_in(ours, theirs)).as_py()
-    return found / min(len(ours), len(theirs)) if found >= FEWEST_IDENTIFIERS else 0.0
+    found = pc.sum(pc.is_in(ours.filter(np.isnan(parse_numbers(ours))), theirs)).as_py() or 0
+    return found / min(len(ours), len(theirs)) if found >= FEWEST_IDENTIFIERS and 2 * len(ours) > people else 0.0
