@@ -64,3 +64,10 @@ def test_what_other_synthesizers_get_wrong_comes_back_right(start_run):
     assert made.ratio.str.fullmatch(r"([01]\.\d{3})?").all() and share("ratio", "0.333", "0.286") > 0.9
     assert min(share("died", ""), share("reason", "")) > 0.98
     assert all(made[f"code{n}"].replace("", None).nunique() == 50 for n in range(3))
+
+
+def test_labels_in_other_letter_case_are_discovered_as_one(start_run):
+    table = pd.DataFrame({"ward": ["Cardiology", "Geriatrics"] * 500})
+    run = start_run({"a": table, "b": table.map(str.upper)}, privacy={"epsilon": 10})
+    made = independent_model(run).sample(5000, seed=0).ward
+    assert made.value_counts(normalize=True)[["Cardiology", "Geriatrics"]].tolist() == pytest.approx([0.5] * 2, abs=0.05)

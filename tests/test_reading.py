@@ -169,7 +169,7 @@ def test_renaming_recoding_missing_codes_units_and_absent_columns():
         "recode": {"sex": {"w": "female", "-9": "other"}},
         "missing": ["-9"],
         "convert": {"weight": {"scale": 0.5}, "temp": {"scale": 1.8, "offset": 32}},
-        "absent": ["ward"],
+        "absent": ["ward", "temp"],
     }
     content = "GEWICHT;Sex;temp\n121,5;W;37\n-9,0;-9;high\n"
     assert read(saved(content), {"sex": "category"}, **settings) == {
@@ -214,12 +214,14 @@ def test_parquet_stata_spss_and_sas_give_the_same_table(monkeypatch):
 def test_a_workbook_is_read_below_its_title_with_numbers_typed_or_spelled():
     with xlsxwriter.Workbook("site.xlsx", {"default_date_format": "dd/mm/yyyy"}) as workbook:
         workbook.add_worksheet("blank")
+        workbook.add_worksheet("cover").write_column("A1", ["Export", "of 3 May"])
         sheet = workbook.add_worksheet("patients")
         sheet.write("B2", "Export")
         sheet.write_row("B4", TABLE)
         for number, row in enumerate(typed_frame().itertuples(index=False), 4):
             sheet.write_row(number, 1, [None if pd.isna(value) else value for value in row])
-        sheet.write("D5", "61,5")
+        sheet.write_row("D5", ["61,5", "12.500"])
+        sheet.write("E6", "1.300,5")
         workbook.add_worksheet("other").write_column("A1", ["x", 1])
     assert read("site.xlsx") == read("site.xlsx", sheet="patients", header_row=4) == TABLE
     assert read("site.xlsx", sheet="other") == {"x": ["1"]}

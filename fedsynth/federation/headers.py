@@ -14,7 +14,7 @@ from fedsynth.tables.combinations import Combinations, declared_codings
 def agreed_terms(study: Study, headers: Mapping[str, list[str]]) -> tuple[Terms, list[str]]:
     """Every column of every file takes part, unless it is an id or is dropped. Also returns the problems."""
     person = [study.privacy.person] if study.privacy.person else []
-    headers = in_one_spelling(headers, [*study.columns, *person])
+    headers = _respelled_alike(headers, [*study.columns, *person])
     holders = Counter(name for header in headers.values() for name in header)
     first = next(iter(headers.values()))
     # Where the sites are split evenly over an undeclared column, the first site's header decides.
@@ -37,7 +37,7 @@ def agreed_terms(study: Study, headers: Mapping[str, list[str]]) -> tuple[Terms,
     return terms, problems
 
 
-def in_one_spelling(headers: Mapping[str, list[str]], declared: list[str]) -> dict[str, list[str]]:
+def _respelled_alike(headers: Mapping[str, list[str]], declared: list[str]) -> dict[str, list[str]]:
     """A name in other letter case is spelled as the study has it, or else as the first site does."""
     known, spelled = dict.fromkeys(declared), {}
     for site, header in headers.items():

@@ -77,7 +77,7 @@ def _check_personal(table: pa.Table, name: str, terms: Terms, result: CheckResul
         return
     allowance = Allowance.of(terms)
     lowest = Threshold.of(columns=1, rho=allowance.rho, delta=allowance.threshold_delta, privacy=terms.privacy)
-    if content != FREE_TEXT and counts[~is_placeholder(texts)].max() >= lowest.passing / 3:
+    if content != FREE_TEXT and counts[~is_placeholder(texts)].max() >= max(2, lowest.passing / 3):
         result.problems.append(
             f'"{name}" seems to hold {content}, and some are common enough to come out. `fedsynth init` drafts a '
             f"study that drops it, with `{name}: drop` under `columns`. If they are labels, say `{name}: category`."

@@ -19,7 +19,7 @@ _NAME = (
     "|initials|nom|pr[eé]nom|nombre|apellidos?|nome|cognome|(voor|achter)?naam|imi[eę]|nazwisko"
 )
 _CONTACT = (
-    "e ?mail( ?(address|adresse))?|((tele|mobile |cell |home )?phone|tel|telefon|mobile|fax)( ?(number|no|nummer))?"
+    "e ?mail( ?(address|adresse))?|((tele|mobile |cell |home )?phone|tel|telefon|fax)( ?(number|no|nummer))?|mobile ?(number|no)"
     "|(street |home |postal |ip )?address( ?(line )?[0-9])?|street|adresse|anschrift|strasse"
 )
 _TEXT = (

@@ -1,6 +1,6 @@
 """Category columns."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Annotated, Literal
 
 import numpy as np
@@ -27,6 +27,12 @@ def loose_form(texts: Texts) -> Texts:
     """Also without the apostrophe that keeps a label from becoming a formula."""
     folded = pc.utf8_lower(pc.utf8_normalize(texts, "NFKD"))
     return pc.replace_substring_regex(folded, r"^(?:(-?\d+)[.,]0+$|'([=+@-]))", r"\1\2")
+
+
+def in_one_spelling(labels: Collection[str]) -> list[str]:
+    """Sorted, and with one of "MALE" and "male", which then stands for both."""
+    spellings = sorted(labels)
+    return sorted(dict(zip(loose_form(pa.array(spellings, pa.string())).to_pylist(), spellings, strict=True)).values())
 
 
 class CategoryCoding(Coding):

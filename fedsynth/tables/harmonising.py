@@ -46,7 +46,7 @@ CONVERTED_DECIMALS = 9
 class Format:
     decimal: DecimalMark
     dates: DateOrder | None
-    typed: bool
+    typed: frozenset[str]
 
 
 def renamed_header(source: Source, settings: SiteSettings) -> list[str]:
@@ -81,13 +81,15 @@ def harmonised(source: Source, settings: SiteSettings, declared: Mapping[str, Co
         table[name] = rewritten(cells_of(source.table, in_file), partial(_recoded, codes=codes))
 
     spelled = [name for name in names if isinstance(columns[name], QuantityColumn | UnknownColumn) or name in convert]
-    format_ = _settled({name: _sample(table[name].dictionary) for name in spelled}, source, settings)
+    typed = frozenset(name for name, in_file in zip(names, source.table.column_names, strict=True) if in_file in source.typed)
+    format_ = _settled({name: _sample(table[name].dictionary) for name in spelled}, typed, source.separator, settings)
     for name in spelled:
-        table[name] = rewritten(table[name], partial(_canonical, format_=format_, column=columns[name]))
+        table[name] = rewritten(table[name], partial(_canonical, format_=format_, name=name, column=columns[name]))
     for name, conversion in convert.items():
         table[name] = rewritten(table[name], partial(_converted, conversion=conversion))
     blank = cells_from(np.zeros(source.table.num_rows, np.int8), pa.array([""]))
-    return pa.table(table | dict.fromkeys(respelled(settings.absent, [*declared, *names]), blank))
+    absent = [name for name in respelled(settings.absent, [*declared, *names]) if name not in table]
+    return pa.table(table | dict.fromkeys(absent, blank))
 
 
 def _under(names: list[str], entries: Mapping[str, T]) -> dict[str, T]:
@@ -119,10 +121,10 @@ def _sample(texts: Texts) -> Texts:
     return spread.filter(~is_placeholder(spread))
 
 
-def _settled(samples: Mapping[str, Texts], source: Source, settings: SiteSettings) -> Format:
+def _settled(samples: Mapping[str, Texts], typed: frozenset[str], separator: str | None, settings: SiteSettings) -> Format:
     problems, decimal, dates = [], settings.decimal, settings.dates
     try:
-        decimal = decimal or decimal_mark(samples, source.separator, settings.source)
+        decimal = decimal or decimal_mark(samples, typed, separator, settings.source)
     except CheckFailed as failure:
         problems += failure.problems
     try:
@@ -131,10 +133,10 @@ def _settled(samples: Mapping[str, Texts], source: Source, settings: SiteSetting
         problems += failure.problems
     if problems or not decimal:
         raise CheckFailed(problems)
-    return Format(decimal, dates, typed=source.separator is None)
+    return Format(decimal, dates, typed)
 
 
-def _canonical(texts: Texts, format_: Format, column: Column) -> Texts:
+def _canonical(texts: Texts, format_: Format, name: str, column: Column) -> Texts:
     is_date, is_unknown = isinstance(column, DateColumn), isinstance(column, UnknownColumn)
 
     may_be_dates = is_date or (is_unknown and format_.dates is not None)
@@ -145,7 +147,7 @@ def _canonical(texts: Texts, format_: Format, column: Column) -> Texts:
         if may_be_dates:
             last = (isinstance(column, DateColumn) and column.max) or datetime.date.today() + datetime.timedelta(366)
             odd = with_iso_dates(odd, format_.dates, last.year, declared=is_date)
-        return odd if is_date else with_plain_numbers(odd, format_.decimal, format_.typed, declared=not is_unknown)
+        return odd if is_date else with_plain_numbers(odd, format_.decimal, name in format_.typed, declared=not is_unknown)
 
     # One quick pass spares the others on the columns with most texts.
     plain = r"^-?\d*\.?\d*$" if format_.decimal == "." else r"^-?\d*$"

@@ -1,6 +1,6 @@
 """Numbers as files spell them: decimal commas, and marks between thousands."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 import pyarrow.compute as pc
 
@@ -24,8 +24,8 @@ def _in_ascii(texts: Texts) -> Texts:
     return pc.replace_substring(pc.utf8_normalize(texts, "NFKD"), "\u2212", "-")
 
 
-def decimal_mark(samples: Mapping[str, Texts], separator: str | None, file: str) -> DecimalMark:
-    """The mark that the columns of numbers show. A file without a separator has its dotted numbers typed."""
+def decimal_mark(samples: Mapping[str, Texts], typed: Collection[str], separator: str | None, file: str) -> DecimalMark:
+    """The mark that the columns of numbers show. The points of `typed` columns are not the file's spelling."""
     shown: dict[DecimalMark, str] = {}
     doubtful = []
     for name, sample in samples.items():
@@ -34,12 +34,12 @@ def decimal_mark(samples: Mapping[str, Texts], separator: str | None, file: str)
         if 2 * (point | comma).sum() <= len(texts):
             continue
         only: dict[DecimalMark, Flags] = {".": point & ~comma, ",": comma & ~point}
-        if separator is None:
+        if name in typed:
             only["."] &= matches(texts, ",")
         mark = max(only, key=lambda mark: only[mark].sum())
         if only[mark].any():
             shown.setdefault(mark, f'{texts.filter(only[mark])[0]} in "{name}"')
-        either = matches(texts, EITHER) & (matches(texts, ",") | (separator not in (",", None)))
+        either = matches(texts, EITHER) & (matches(texts, ",") | (separator != "," and name not in typed))
         doubtful += [f'{text} in "{name}"' for text in texts.filter(either)[:1]]
     if len(shown) == 2 or (doubtful and not shown):
         doubt = " and ".join(shown.values()) or f"{doubtful[0]}, which may be thousands or a fraction"

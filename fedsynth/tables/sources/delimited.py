@@ -2,8 +2,10 @@
 
 import csv
 import io
+import logging
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
@@ -21,6 +23,7 @@ SNIFFED_LINES = 25
 USUAL_ENCODINGS = ["utf-8", "cp1252"]
 NAME_THE_ENCODING = "If it is text, give its `encoding` under the site, such as cp1252 or cp1251."
 
+logging.getLogger("bs4.dammit").setLevel(logging.ERROR)
 csv.field_size_limit(2 * BLOCK_BYTES)
 
 
@@ -31,6 +34,8 @@ def read_delimited(path: Path, settings: SiteSettings) -> Source:
         head += (rest := file.readline(BLOCK_BYTES))[: len(rest) // 2 * 2]
     # A byte-order mark decides, or else the first encoding that fits. Statistical guesses misread valid UTF-8.
     decoded = UnicodeDammit(head, [settings.encoding] if settings.encoding else [], user_encodings=USUAL_ENCODINGS)
+    if head and decoded.contains_replacement_characters:
+        raise Unreadable(f"cannot be decoded. {NAME_THE_ENCODING}")
     encoding = settings.encoding or decoded.original_encoding or "utf-8"
     lines = list(islice(io.StringIO(decoded.unicode_markup, newline=""), (settings.header_row or 0) + 10 * TOP_ROWS))
     dialect = clevercsv.Sniffer().sniff(_sample(lines, settings), delimiters=list(settings.separator or ",;\t|"))
@@ -45,11 +50,10 @@ def read_delimited(path: Path, settings: SiteSettings) -> Source:
     header = _fitted(layout.header, widths.most_common(1)[0][0], [row for row, _ in top[layout.skipped :]])
     skipped_lines = top[layout.skipped - 1][1] if layout.skipped else 0
     batches = _batches(path, encoding, separator, skipped_lines, len(header))
-    table, notes = records_only(collected(header, batches))
     guessed = (
         [] if settings.encoding or "utf" in encoding else [f"It is read as {encoding}; `encoding` chooses another."]
     )
-    return Source(table, separator, notes=(*guessed, *layout.notes, *notes))
+    return replace(records_only(collected(header, batches), [*guessed, *layout.notes]), separator=separator)
 
 
 def _opened(path: Path) -> pa.NativeFile:

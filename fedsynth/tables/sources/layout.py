@@ -5,7 +5,7 @@ Column names are public, so a first record must never be taken for them: doubt s
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
@@ -15,7 +15,7 @@ from fedsynth.arrays import Flags
 from fedsynth.errors import quoted
 from fedsynth.study.sites import SiteSettings
 from fedsynth.tables.cells import PLACEHOLDERS, cells_of, flags, of_rows
-from fedsynth.tables.sources.source import PADDING, Unreadable
+from fedsynth.tables.sources.source import PADDING, Source, Unreadable
 
 TOP_ROWS = 100
 VALUE = re.compile(r"[+-]?[.,]?\d[\d.,:/ T+-]*([eE][+-]?\d+)?|\S+@\S+\.\w+")
@@ -82,9 +82,9 @@ def _begins_with_units(rows: list[list[str]]) -> bool:
     return any(cell.lower() not in PLACEHOLDERS for cell in above_numbers)
 
 
-def records_only(table: pa.Table) -> tuple[pa.Table, tuple[str, ...]]:
-    """Without empty rows, repeats of the header and a last row of totals. Also returns notes."""
-    names, notes = table.column_names, []
+def records_only(source: Source, notes: list[str]) -> Source:
+    """Without empty rows, repeats of the header and a last row of totals. Adds to the reader's `notes`."""
+    table, names = source.table, source.table.column_names
     repeats = _rows_equal_to(table, names)
     kept = ~repeats & ~(_rows_equal_to(table, [""] * len(names)) & (len(names) > 1))
     if repeats.any():
@@ -98,7 +98,7 @@ def records_only(table: pa.Table) -> tuple[pa.Table, tuple[str, ...]]:
         notes.append("The last row is taken for totals, and left out.")
     if not kept.all():
         table = pa.table({name: of_rows(cells_of(table, name), kept) for name in names})
-    return table, tuple(notes)
+    return replace(source, table=table, notes=tuple(notes))
 
 
 def _rows_equal_to(table: pa.Table, texts: Sequence[str]) -> Flags:

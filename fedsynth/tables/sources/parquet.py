@@ -14,6 +14,6 @@ def read_parquet(path: Path, settings: SiteSettings) -> Source:
         with pyarrow.parquet.ParquetFile(path) as file:
             # pandas stores its row numbers under this name.
             names = [name for name in file.schema_arrow.names if not name.startswith("__index_level_")]
-            return Source(collected(names, (batch.columns for batch in file.iter_batches(columns=names))))
+            return collected(names, (batch.columns for batch in file.iter_batches(columns=names)))
     except pa.ArrowException as error:
         raise Unreadable(f"cannot be read as Parquet: {error} Export it again.") from None

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -31,6 +31,8 @@ LONGEST_CELL = 1_000_000
 PROBED_CELLS, NEARLY_ALL = 2000, 0.99
 PADDING = " \t\r\n\0\u00a0\u200b\u202f\u3000\ufeff"
 
+Values: TypeAlias = pa.Array | tuple[Any, ...]
+
 
 class Unreadable(Exception):
     """Ends a sentence that begins with the file's name. It may quote cells."""
@@ -38,9 +40,10 @@ class Unreadable(Exception):
 
 @dataclass(frozen=True)
 class Source:
-    """A table as its file spells it. Only delimited text has a separator; elsewhere numbers come typed."""
+    """A table as its file spells it. In a `typed` column the file stores fractions as numbers, not as text."""
 
     table: pa.Table
+    typed: frozenset[str]
     separator: str | None = None
     value_labels: dict[str, dict[str, str]] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
@@ -62,8 +65,8 @@ def text_of(value: Any) -> str:
     return str(value)
 
 
-def columns_of(rows: Iterable[Sequence[Any]]) -> list[Texts]:
-    return [pa.array(map(text_of, values), pa.string()) for values in zip(*rows, strict=True)]
+def columns_of(rows: Iterable[Sequence[Any]]) -> list[Values]:
+    return list(zip(*rows, strict=True))
 
 
 def tidied(texts: Texts) -> Texts:
@@ -80,7 +83,7 @@ def tidied(texts: Texts) -> Texts:
     return replaced(texts, ~flags(pc.string_is_ascii(texts)), composed)
 
 
-def collected(header: Sequence[str], batches: Iterable[Sequence[pa.Array]]) -> pa.Table:
+def collected(header: Sequence[str], batches: Iterable[Sequence[Values]]) -> Source:
     """Text cells from batches of columns. Unnamed columns are left out if empty, and else numbered."""
     given = tidied(pa.array([" ".join(name.splitlines()) for name in header], pa.string())).to_pylist()
     names = [name or f"column_{number}" for number, name in enumerate(given, 1)]
@@ -92,21 +95,32 @@ def collected(header: Sequence[str], batches: Iterable[Sequence[pa.Array]]) -> p
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
         raise Unreadable(f"has the column {quoted(repeated)} twice. Rename one in the file.")
     pieces: dict[str, list[Cells]] = {name: [] for name in names}
+    typed = set()
     for batch in batches:
         for name, values in zip(names, batch, strict=True):
             pieces[name].append(_piece(name, values))
+            if name not in typed and _has_typed_fractions(values):
+                typed.add(name)
     if not any(map(len, next(iter(pieces.values()), []))):
         raise Unreadable("has a header but no rows. Export the table again.")
     columns = {name: _joined(pieces.pop(name)) for name in names}
     unused = {name for name, was in zip(names, given, strict=True) if not was and _is_blank(columns[name])}
-    return pa.table({name: cells for name, cells in columns.items() if name not in unused})
+    return Source(pa.table({name: cells for name, cells in columns.items() if name not in unused}), frozenset(typed))
+
+
+def _has_typed_fractions(values: Values) -> bool:
+    if isinstance(values, tuple):
+        return any(isinstance(value, Decimal) or (isinstance(value, float) and value % 1) for value in values)
+    return bool(pa.types.is_floating(values.type) or pa.types.is_decimal(values.type))
 
 
 def _is_blank(cells: Cells) -> bool:
     return bool(cells.dictionary.equals(pa.array([""])))
 
 
-def _piece(name: str, values: pa.Array) -> Cells:
+def _piece(name: str, values: Values) -> Cells:
+    if isinstance(values, tuple):
+        values = pa.array(map(text_of, values), pa.string())
     try:
         texts = values if values.type == pa.string() and not values.null_count else as_texts(values)
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError):

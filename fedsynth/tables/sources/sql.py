@@ -16,7 +16,7 @@ def read_sql(sql: Sql) -> Source:
     with _connected(sql.url_env).execution_options(stream_results=True, no_parameters=True) as connection:
         try:
             rows = connection.exec_driver_sql(sql.query)
-            return Source(collected(list(rows.keys()), map(columns_of, rows.partitions(BATCH_ROWS))))
+            return collected(list(rows.keys()), map(columns_of, rows.partitions(BATCH_ROWS)))
         except SQLAlchemyError as error:
             reason = str(getattr(error, "orig", error)).partition("\n")[0].rstrip(".")
             raise Unreadable(f"failed: {reason}. Correct `sql.query`.") from None

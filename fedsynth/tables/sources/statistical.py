@@ -1,6 +1,7 @@
 """Stata, SPSS and SAS files. What they declare as missing is missing."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from itertools import count
 from pathlib import Path
@@ -26,7 +27,7 @@ def read_statistical(path: Path, settings: SiteSettings) -> Source:
     read = partial(READERS[path.suffix.lower()], path, encoding=settings.encoding, output_format="dict")
     try:
         about = read(metadataonly=True)[1]
-        table = collected(about.column_names, _batches(read, about))
+        source = collected(about.column_names, _batches(read, about))
         label_sets = about.value_labels | _catalogue(path)
     except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, UnicodeError, OverflowError) as error:
         raise Unreadable(f"cannot be read: {error}. Export it again, or give its `encoding`.") from None
@@ -35,7 +36,7 @@ def read_statistical(path: Path, settings: SiteSettings) -> Source:
         for name, label_set in about.variable_to_label.items()
         if label_set in label_sets
     }
-    return Source(table, value_labels=value_labels)
+    return replace(source, value_labels=value_labels)
 
 
 def _catalogue(path: Path) -> dict[str, Any]:

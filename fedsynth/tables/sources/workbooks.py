@@ -25,8 +25,7 @@ def read_workbook(path: Path, settings: SiteSettings) -> Source:
         raise Unreadable(f"has {len(top[0])} columns, but `names` lists {len(layout.header)}. List them all.")
     records = chain(top[layout.skipped :], rows)
     batches = iter(lambda: columns_of(islice(records, BATCH_ROWS)), [])
-    table, notes = records_only(collected(layout.header, batches))
-    return Source(table, notes=(*sheet_notes, *layout.notes, *notes))
+    return records_only(collected(layout.header, batches), [*sheet_notes, *layout.notes])
 
 
 def _chosen_sheet(path: Path, wanted: str | None) -> tuple[CalamineSheet, list[str]]:
@@ -37,9 +36,10 @@ def _chosen_sheet(path: Path, wanted: str | None) -> tuple[CalamineSheet, list[s
         sheets = (
             workbook.get_sheet_by_name(name, load_merged_cells=False) for name in ([wanted] if wanted else visible)
         )
-        filled = (sheet for sheet in sheets if sheet.end)
-        first = next(filled, None)
-        if first is None:
-            raise Unreadable("is empty. Export the table again.")
-        others = [sheet.name for sheet in filled]
-    return first, [f'Its sheet "{first.name}" is read, not {quoted(others)}; `sheet` chooses.'] if others else []
+        # The table is rarely on a cover or in a list of codes, and these are smaller.
+        filled = sorted((sheet for sheet in sheets if sheet.end), key=lambda sheet: -sheet.height * sheet.width)
+    if not filled:
+        raise Unreadable("is empty. Export the table again.")
+    largest, *others = filled
+    note = f'Its sheet "{largest.name}" is read, not {quoted(sheet.name for sheet in others)}; `sheet` chooses.'
+    return largest, [note] if others else []
