@@ -70,4 +70,6 @@ def test_labels_in_other_letter_case_are_discovered_as_one(start_run):
     table = pd.DataFrame({"ward": ["Cardiology", "Geriatrics"] * 500})
     run = start_run({"a": table, "b": table.map(str.upper)}, privacy={"epsilon": 10})
     made = independent_model(run).sample(5000, seed=0).ward
-    assert made.value_counts(normalize=True)[["Cardiology", "Geriatrics"]].tolist() == pytest.approx([0.5] * 2, abs=0.05)
+    assert made.value_counts(normalize=True)[["Cardiology", "Geriatrics"]].tolist() == pytest.approx(
+        [0.5] * 2, abs=0.05
+    )

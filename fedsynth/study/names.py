@@ -19,8 +19,8 @@ _NAME = (
     "|initials|nom|pr[eé]nom|nombre|apellidos?|nome|cognome|(voor|achter)?naam|imi[eę]|nazwisko"
 )
 _CONTACT = (
-    "e ?mail( ?(address|adresse))?|((tele|mobile |cell |home )?phone|tel|telefon|fax)( ?(number|no|nummer))?|mobile ?(number|no)"
-    "|(street |home |postal |ip )?address( ?(line )?[0-9])?|street|adresse|anschrift|strasse"
+    "e ?mail( ?(address|adresse))?|((tele|mobile |cell |home )?phone|tel|telefon|fax)( ?(number|no|nummer))?"
+    "|mobile ?(number|no)|(street |home |postal |ip )?address( ?(line )?[0-9])?|street|adresse|anschrift|strasse"
 )
 _TEXT = (
     "((clinical|clinic|discharge|nursing|progress) ?)?notes|(clinical|discharge|nursing|progress) ?(note|summary)"

@@ -81,7 +81,9 @@ def harmonised(source: Source, settings: SiteSettings, declared: Mapping[str, Co
         table[name] = rewritten(cells_of(source.table, in_file), partial(_recoded, codes=codes))
 
     spelled = [name for name in names if isinstance(columns[name], QuantityColumn | UnknownColumn) or name in convert]
-    typed = frozenset(name for name, in_file in zip(names, source.table.column_names, strict=True) if in_file in source.typed)
+    typed = frozenset(
+        name for name, in_file in zip(names, source.table.column_names, strict=True) if in_file in source.typed
+    )
     format_ = _settled({name: _sample(table[name].dictionary) for name in spelled}, typed, source.separator, settings)
     for name in spelled:
         table[name] = rewritten(table[name], partial(_canonical, format_=format_, name=name, column=columns[name]))
@@ -121,7 +123,9 @@ def _sample(texts: Texts) -> Texts:
     return spread.filter(~is_placeholder(spread))
 
 
-def _settled(samples: Mapping[str, Texts], typed: frozenset[str], separator: str | None, settings: SiteSettings) -> Format:
+def _settled(
+    samples: Mapping[str, Texts], typed: frozenset[str], separator: str | None, settings: SiteSettings
+) -> Format:
     problems, decimal, dates = [], settings.decimal, settings.dates
     try:
         decimal = decimal or decimal_mark(samples, typed, separator, settings.source)
@@ -147,7 +151,9 @@ def _canonical(texts: Texts, format_: Format, name: str, column: Column) -> Text
         if may_be_dates:
             last = (isinstance(column, DateColumn) and column.max) or datetime.date.today() + datetime.timedelta(366)
             odd = with_iso_dates(odd, format_.dates, last.year, declared=is_date)
-        return odd if is_date else with_plain_numbers(odd, format_.decimal, name in format_.typed, declared=not is_unknown)
+        return (
+            odd if is_date else with_plain_numbers(odd, format_.decimal, name in format_.typed, declared=not is_unknown)
+        )
 
     # One quick pass spares the others on the columns with most texts.
     plain = r"^-?\d*\.?\d*$" if format_.decimal == "." else r"^-?\d*$"

@@ -8,7 +8,7 @@ from fedsynth.federation.federation import Federation
 from fedsynth.queries.schema import VocabularyCounts
 from fedsynth.queries.tallies import noisy_tables
 from fedsynth.study.columns import MAX_LABELS, CategoryColumn
-from fedsynth.tables.categories import OTHER, CategoryCoding
+from fedsynth.tables.categories import OTHER, CategoryCoding, in_one_spelling
 
 FOR_VOCABULARY = Need(noise=0.01, most=0.08)
 FOR_THRESHOLDS = Need(noise=0.0002, most=0.25)
@@ -42,7 +42,7 @@ def category_codings(federation: Federation, columns: dict[str, CategoryColumn])
         name: CategoryCoding(
             name=name,
             required=column.required,
-            labels=column.values or tuple(sorted(labels[name] - {OTHER})[:MAX_LABELS]),
+            labels=column.values or tuple(in_one_spelling(labels[name] - {OTHER})[:MAX_LABELS]),
             other=column.other or not column.values,
         )
         for name, column in columns.items()
