@@ -189,6 +189,19 @@ def test_any_date_and_number_survives_its_local_spelling(tmp_path_factory, day, 
     assert (table["day"], Decimal(table["number"][0])) == ([day.isoformat()], number)
 
 
+@given(
+    st.lists(st.text("019,.-+e", max_size=6), min_size=1, max_size=3),
+    st.sampled_from(".,"),
+    st.sampled_from(["decimal", "unknown"]),
+)
+def test_what_a_cell_becomes_does_not_depend_on_its_neighbours(tmp_path_factory, cells, decimal, kind):
+    def first_of(cells):
+        path = saved("x;y\n" + "".join(f"{cell};a\n" for cell in cells), tmp_path_factory.getbasetemp() / "any.csv")
+        return read(path, {"x": kind}, decimal=decimal, dates="dmy", separator=";", header_row=1)["x"][0]
+
+    assert first_of(cells) == first_of([*cells, "1.234,5 mg"]) == first_of(cells[:1])
+
+
 def typed_frame():
     numbers = {name: pd.to_numeric(pd.Series(TABLE[name])) for name in ("weight", "cost")}
     days = [datetime.date.fromisoformat(day) if day else None for day in TABLE["seen"]]

@@ -32,7 +32,7 @@ from fedsynth.tables.cells import (
     rewritten,
 )
 from fedsynth.tables.date_spellings import date_order, with_iso_dates
-from fedsynth.tables.number_spellings import decimal_mark, with_plain_numbers
+from fedsynth.tables.number_spellings import as_plain_numbers, decimal_mark, with_plain_numbers
 from fedsynth.tables.numbers import parse_numbers
 from fedsynth.tables.sources.source import Source
 
@@ -146,6 +146,8 @@ def _canonical(texts: Texts, format_: Format, name: str, column: Column) -> Text
     may_be_dates = is_date or (is_unknown and format_.dates is not None)
     if format_.decimal == "." and not may_be_dates and has_only_digits_and_signs(texts):
         return texts
+    if not is_date and (numbers := as_plain_numbers(texts, format_.decimal)) is not None:
+        return numbers
 
     def respell(odd: Texts) -> Texts:
         if may_be_dates:

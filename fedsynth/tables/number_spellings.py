@@ -2,6 +2,8 @@
 
 from collections.abc import Collection, Mapping
 
+import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from fedsynth.arrays import Flags
@@ -16,7 +18,7 @@ EITHER = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
 
 def _is_number(texts: Texts, mark: DecimalMark) -> Flags:
     whole = rf"(\d+|[1-9]\d{{0,2}}([{OTHER_MARK[mark]}{GAPS}]\d{{3}})+)"
-    return matches(texts, rf"^[+-]?({whole}([{mark}]\d+)?|[{mark}]\d+)([eE][+-]?\d+)?$")
+    return matches(texts, rf"^[+-]?({whole}([{mark}]\d*)?|[{mark}]\d+)([eE][+-]?\d+)?$")
 
 
 def _in_ascii(texts: Texts) -> Texts:
@@ -47,6 +49,28 @@ def decimal_mark(samples: Mapping[str, Texts], typed: Collection[str], separator
             [f'{file} has {doubt}. Name its decimal mark under the site: `decimal: "."` or `decimal: ","`.']
         )
     return next(iter(shown), ".")
+
+
+def as_plain_numbers(texts: Texts, mark: DecimalMark) -> Texts | None:
+    """A short cut past every respelling, if all texts are numbers that have no mark but `mark`."""
+    nulls, offsets, content = texts.buffers()
+    spelled = np.frombuffer(content or b"", np.uint8)
+    if mark == ",":
+        if (spelled == ord(".")).any():
+            return None
+        pointed = spelled + (spelled == ord(",")) * np.uint8(ord(".") - ord(","))
+        texts = pa.Array.from_buffers(
+            texts.type, len(texts), [nulls, offsets, pa.py_buffer(pointed)], offset=texts.offset
+        )
+    try:
+        blank = pc.or_(pc.equal(texts, ""), pc.equal(texts, "NA"))
+        numbers = texts.filter(pc.invert(blank)) if blank.true_count else texts
+        # A failing cast takes its time, so the first few are tried first.
+        numbers[:100].cast(pa.float64())
+        numbers.cast(pa.float64())
+    except pa.ArrowInvalid:
+        return None
+    return texts
 
 
 def with_plain_numbers(texts: Texts, mark: DecimalMark, typed: bool, declared: bool) -> Texts:
