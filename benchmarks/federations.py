@@ -35,7 +35,10 @@ class Benchmark:
             (folder / f"site{site + 1}.csv").write_text(f"{header}\n{body * copies}", encoding="utf-8")
         study = {
             "name": folder.name,
-            "sites": {f"site{site + 1}": {"data": f"site{site + 1}.csv"} for site in range(sites)},
+            "sites": {
+                f"site{site + 1}": {"data": f"site{site + 1}.csv", "budget": {"epsilon": "off"}}
+                for site in range(sites)
+            },
             "columns": self.columns,
             "privacy": {"delta": DELTA, "unit": "row"},
             "evaluation": {"holdout": 0, "target": self.target},

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 METHODS = {
     "moments": "fedsynth.methods.moments.recipe:Moments",
     "independent": "fedsynth.methods.independent:Independent",
+    "cart": "fedsynth.methods.cart.recipe:Cart",
     "sdv-copula": "fedsynth.methods.sdv_baselines:Copula",
     "sdv-ctgan": "fedsynth.methods.sdv_baselines:Ctgan",
     "sdv-tvae": "fedsynth.methods.sdv_baselines:Tvae",

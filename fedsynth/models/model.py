@@ -25,7 +25,11 @@ if TYPE_CHECKING:
 FORMAT = 1
 BATCH_ROWS = 100_000
 # Imported on use, so that sampling a mixture does not load torch.
-GENERATORS = {"mixture": "fedsynth.models.mixture:Mixture", "pool": "fedsynth.models.pool:Pool"}
+GENERATORS = {
+    "mixture": "fedsynth.models.mixture:Mixture",
+    "pool": "fedsynth.models.pool:Pool",
+    "chain": "fedsynth.models.chain:Chain",
+}
 
 
 class Provenance(Record):

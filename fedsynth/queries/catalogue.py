@@ -4,6 +4,7 @@ from typing import Annotated
 
 from pydantic import Field
 
+from fedsynth.queries.leaves import LeafCounts
 from fedsynth.queries.predictions import Predictions
 from fedsynth.queries.products import PairProducts, TripleProducts
 from fedsynth.queries.schema import CellKinds, DecimalPlaces, Histograms, VocabularyCounts
@@ -19,6 +20,7 @@ AnyQuery = Annotated[
     | GroupedCounts
     | PairProducts
     | TripleProducts
+    | LeafCounts
     | Predictions,
     Field(discriminator="kind"),
 ]

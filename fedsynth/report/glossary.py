@@ -75,6 +75,7 @@ SUMS = {
     "grouped counts": "coarse tables of one or two columns",
     "pair products": "sums that show how two columns are linked",
     "triple products": "sums that show how three columns are linked",
+    "leaf counts": "counts of values within the groups of rows that a tree forms",
     "predictions": "how often a model of the synthetic table is right",
 }
 

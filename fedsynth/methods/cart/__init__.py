@@ -1,0 +1,1 @@
+"""Sequential decision trees, grown from masked histograms."""
