@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from fedsynth.evaluation.noisy import PooledEvidence, membership_bound
+from fedsynth.evaluation.noisy import PooledEvidence
 from fedsynth.federation.discovery.schema import Schema, discover_schema
 from fedsynth.federation.holdout import pooled_evidence
 from fedsynth.federation.run_folder import STATEMENT
@@ -97,12 +97,7 @@ def evaluate(job: Job, schema: Schema, synthetic: Synthetic) -> PooledEvidence:
     federation = job.run.federation
     federation.stage = "evaluate"
     pooled = pooled_evidence(federation, synthetic.sample, schema.encoding)
-    for name, score in pooled.scores.items():
-        for suffix, value in (("", score.value), ("_low", score.low), ("_high", score.high)):
-            job.tracker.record(f"pooled/{name}{suffix}", value)
-    privacy = federation.terms.privacy
-    job.tracker.record("membership_bound", membership_bound(privacy.epsilon, privacy.delta))
-    job.tracker.tag({f"not_computed.{name}": reason for name, reason in pooled.gaps.items()})
+    job.tracker.record_pooled(pooled)
     for site, scores in federation.site_scores(synthetic.sample, schema.encoding).items():
         for name, value in scores.items():
             job.tracker.record(f"site/{site}/exact_{name}", value)

@@ -6,6 +6,7 @@ import time
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import astuple
 from pathlib import Path
 
 from filelock import FileLock
@@ -15,13 +16,17 @@ from mlflow.exceptions import MlflowException
 from mlflow.utils.mlflow_tags import MLFLOW_PARENT_RUN_ID
 
 from fedsynth.errors import Refusal
+from fedsynth.evaluation.noisy import PooledEvidence, membership_bound
 from fedsynth.home import home
+from fedsynth.report.comparison_page import ENDS
 from fedsynth.report.statement import Statement
 from fedsynth.study.sites import epsilon_in_words
 from fedsynth.study.study import Study
 from fedsynth.tasks.tracking_settings import TrackingSettings
 
 RUN_TAG = "fedsynth.run"
+# Without it, the dashboard opens on its pages for language models.
+EXPERIMENT_TAGS = {"mlflow.experimentKind": "custom_model_development"}
 
 
 def open_experiment(settings: TrackingSettings) -> tuple[MlflowClient, str]:
@@ -38,7 +43,7 @@ def open_experiment(settings: TrackingSettings) -> tuple[MlflowClient, str]:
                 if experiment.lifecycle_stage == "deleted":
                     client.restore_experiment(experiment.experiment_id)
                 return client, experiment.experiment_id
-            return client, client.create_experiment(settings.experiment, settings.artifact_root)
+            return client, client.create_experiment(settings.experiment, settings.artifact_root, EXPERIMENT_TAGS)
     except MlflowException as error:
         raise Refusal(
             f"Cannot use the MLflow store ({error.error_code}). Check `tracking_uri` in mlflow.yaml."
@@ -49,7 +54,7 @@ class TrackedRun:
     def __init__(self, tag: str, value: str, name: str, go_on: bool = True) -> None:
         """With `go_on`, the last run that has this tag is resumed, if there is one."""
         self.client, self.experiment = open_experiment(TrackingSettings.find())
-        earlier = self._tagged(tag, value) if go_on else None
+        earlier = self.tagged(tag, value) if go_on else None
         record = earlier or self.client.create_run(self.experiment, tags={tag: value}, run_name=name)
         self.id: str = record.info.run_id
         self._pending: list[Metric] = []
@@ -58,12 +63,7 @@ class TrackedRun:
             self.client.update_run(self.id, "RUNNING")
             self.tag({"failure": "none since it was resumed"})
 
-    def metrics_of(self, run: str) -> dict[str, float]:
-        """Of a fedsynth run. Empty if its record has been deleted."""
-        record = self._tagged(RUN_TAG, run)
-        return dict(record.data.metrics) if record else {}
-
-    def _tagged(self, tag: str, value: str) -> Run | None:
+    def tagged(self, tag: str, value: str) -> Run | None:
         return next(iter(self.client.search_runs([self.experiment], f"tags.`{tag}` = '{value}'")), None)
 
     def record(self, name: str, value: float) -> None:
@@ -100,6 +100,8 @@ class Tracker(TrackedRun):
         privacy, epsilon = study.privacy, epsilon_in_words(study.privacy.epsilon)
         super().__init__(RUN_TAG, run, f"{study.name}: {study.method.name}, epsilon {epsilon}")
         parameters = {
+            # The compare view's scatter plot opens on the first parameter and metric in the alphabet.
+            "budget_epsilon": epsilon,
             "study": study.name,
             "method": study.method.name,
             "epsilon": epsilon,
@@ -115,6 +117,14 @@ class Tracker(TrackedRun):
         if parent:
             self.tag({MLFLOW_PARENT_RUN_ID: parent})
 
+    def record_pooled(self, pooled: PooledEvidence) -> None:
+        for name, score in pooled.scores.items():
+            for suffix, value in zip(ENDS, astuple(score), strict=True):
+                self.record(f"pooled/{name}{suffix}", value)
+        if error := pooled.scores.get("pair_error"):
+            self.record("association_error", error.value)  # For the scatter plot, as `budget_epsilon` is.
+        self.tag({f"not_computed.{name}": reason for name, reason in pooled.gaps.items()})
+
     def record_spend(self, statement: Statement) -> None:
         # MLflow cannot store infinity, so a run without a guarantee has no epsilon metric.
         for name, epsilon in (
@@ -123,6 +133,7 @@ class Tracker(TrackedRun):
         ):
             if epsilon is not None:
                 self.record(name, epsilon)
+        self.record("membership_bound", membership_bound(statement.epsilon, statement.delta))
         self.record("cumulative_delta", statement.cumulative_delta)
         for stage, spend in statement.spend_by_stage.items():
             self.record(f"spend/{stage}_rho", spend.rho)

@@ -53,12 +53,18 @@ def test_a_sweep_nests_its_runs_ranks_them_and_marks_the_baseline(tmp_path):
     for run in by_epsilon.values():
         assert {"pooled/pair_error", "pooled/tstr_auroc", "pooled/attribute_gain", "membership_bound"} <= {*run.metrics}
         assert not [name for name in run.metrics if "exact" in name]
+        # The compare view opens on these two.
+        assert (run.params[min(run.params)], run.metrics[min(run.metrics)]) == (
+            run.params["epsilon"],
+            run.metrics["pooled/pair_error"],
+        )
+    assert all(run.info.run_id in parent.data.tags["mlflow.note.content"] for run in children)
 
     files = {file.path for file in client.list_artifacts(parent.info.run_id)}
     assert files == {path.name for path in OUT.iterdir() if path.is_file()} and len(files) == 5
     assert all(ElementTree.parse(plot).getroot().tag.endswith("svg") for plot in OUT.glob("*.svg"))
     ranking = pd.read_csv(OUT / "ranking.csv")
-    assert ranking.pair_error.is_monotonic_increasing and ranking["rank"].tolist() == [1, 2, 3]
+    assert ranking.pair_error_high.is_monotonic_increasing and ranking["rank"].tolist() == [1, 2, 3]
 
     baseline = OUT / "sdv-copula-epsilon-off"
     marks = [json.loads((baseline / "privacy.json").read_text())["outside_guarantee"][-1]]

@@ -99,4 +99,6 @@ def _show(outcome: "SweepOutcome", out: Path) -> None:
         for output in contender.statement.outside_guarantee:
             name = f"{contender.statement.method}, epsilon {contender.epsilon}"
             console.print(f"Outside the guarantee ({name}): {output}", style="bold red")
-    console.print(f"\nNext:\n  open {out / 'comparison.html'}\n  fedsynth ui")
+    console.print(
+        f'\nNext:\n  open {out / "comparison.html"}\n  fedsynth ui, then open the sweep and its link "Compare the runs"'
+    )

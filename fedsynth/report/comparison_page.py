@@ -4,7 +4,7 @@ import csv
 import io
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 
 from fedsynth.evaluation.noisy import membership_bound
 from fedsynth.evaluation.risk import Estimate
@@ -14,6 +14,7 @@ from fedsynth.report.release_page import BOUND_AXIS, ERROR_AXIS
 from fedsynth.report.statement import Statement
 from fedsynth.study.sites import epsilon_in_words
 
+ENDS = ("", "_low", "_high")
 RANKED_BY = ("pair_error", "column_error")
 SCORES = (*RANKED_BY, "tstr_auroc", "attribute_gain")
 
@@ -33,7 +34,8 @@ class Contender:
 
 
 def ranked(contenders: Sequence[Contender]) -> list[Contender]:
-    return sorted(contenders, key=lambda run: [run.scores.get(name, exactly(math.inf)).value for name in RANKED_BY])
+    """By the upper ends of the intervals, or a very noisy score would often win by luck."""
+    return sorted(contenders, key=lambda run: [run.scores.get(name, exactly(math.inf)).high for name in RANKED_BY])
 
 
 def comparison_files(contenders: Sequence[Contender]) -> dict[str, str]:
@@ -71,11 +73,11 @@ def _plots(runs: Sequence[Contender]) -> dict[str, Scatter]:
 
 def _ranking(contenders: Sequence[Contender]) -> str:
     text = io.StringIO()
-    names = [f"{name}{end}" for name in SCORES for end in ("", "_low", "_high")]
+    names = [f"{name}{end}" for name in SCORES for end in ENDS]
     table = csv.writer(text, lineterminator="\n")
     table.writerow(["rank", "method", "epsilon", "membership_bound", *names])
     for rank, run in enumerate(ranked(contenders), 1):
-        ends = [vars(run.scores[name]).values() if name in run.scores else [None] * 3 for name in SCORES]
+        ends = [astuple(run.scores[name]) if name in run.scores else [None] * 3 for name in SCORES]
         figures = [run.membership_bound, *(end for score in ends for end in score)]
         place = rank if run.scores.keys() & RANKED_BY else ""
         table.writerow([place, run.statement.method, run.epsilon, *("" if x is None else f"{x:.4f}" for x in figures)])
