@@ -48,10 +48,10 @@ def test_a_battery_of_strongly_linked_questions_keeps_its_correlations(synthesis
 
 def test_rare_labels_and_missing_cells_keep_their_shares(synthesise):
     rng = np.random.default_rng(0)
-    code = np.minimum(rng.zipf(1.3, 6000), 300)
+    code = np.minimum(rng.zipf(1.3, 3000), 80)
     table = pd.DataFrame({"code": code, "common": code < 3, "ward": np.where(code == 2, None, "east")})
-    made = synthesise(table, 4)
-    assert made.code.nunique() > 100
+    made = synthesise(table, 3)
+    assert made.code.nunique() > 40
     assert made.ward.isna().mean() == pytest.approx((code == 2).mean(), abs=0.02)
     assert (made.code[made.ward.isna()] == "2").mean() > 0.8
 

@@ -10,8 +10,8 @@ from fedsynth.arrays import Floats, Integers, Singles
 # Fewer rows fill no table. With more, chance leaves little to remove, and a large draw must stay quick.
 FEWEST_ROWS, MOST_ROWS = 200, 90_000
 MOST_STATES = 64
-# Together these keep the work to a second or two; the widest columns are left out until it fits.
-MOST_LOOKUPS, MOST_CELLS = 1.5e9, 1e7
+# Together these keep the work to a second or two; columns are left out until it fits.
+MOST_COLUMNS, MOST_LOOKUPS, MOST_CELLS = 30, 1.5e9, 1e7
 # Rows of a batch do not see each other's choices, and overshoot together if they are many or pushed hard.
 BATCH_ROWS, FEWEST_BATCHES = 48, 100
 # What one row too many in a cell takes from a logit, before it is scaled to the cell's size.
@@ -53,7 +53,7 @@ def _affordable(columns: Sequence[Floats], count: int) -> list[int]:
         if sizes[place] > MOST_STATES or lookups > MOST_LOOKUPS or sum(widths) ** 3 / 6 > MOST_CELLS:
             break
         places.insert(0, place)
-    return places
+    return places[:MOST_COLUMNS]
 
 
 def _appeal(chances: Singles, states: Integers, rng: np.random.Generator) -> Singles:
