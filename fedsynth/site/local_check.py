@@ -17,7 +17,7 @@ from fedsynth.site.validation import Finding, validate
 from fedsynth.study.columns import MANY_ROWS, MAX_LABELS, CategoryColumn, UnknownColumn
 from fedsynth.study.rules import AtLeast, Rule
 from fedsynth.study.study import Terms
-from fedsynth.tables.cells import cells_of, is_placeholder, per_row, text_counts
+from fedsynth.tables.cells import cells_of, has_only_digits_and_signs, is_placeholder, per_row, text_counts
 from fedsynth.tables.combinations import Combinations, declared_codings
 from fedsynth.tables.gaps import declared_scale, gaps_in
 
@@ -72,6 +72,8 @@ def _report_findings(result: CheckResult) -> None:
 
 def _check_personal(table: pa.Table, name: str, terms: Terms, result: CheckResult) -> None:
     """Discovery names a label that enough rows share, even a first name. So such a column has to stop the run."""
+    if has_only_digits_and_signs(cells_of(table, name).dictionary):
+        return
     texts, counts = text_counts(cells_of(table, name))
     if not (content := personal_content(texts, counts)):
         return

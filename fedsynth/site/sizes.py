@@ -9,7 +9,7 @@ from fedsynth.queries.schema import Kind, kinds_of
 from fedsynth.site.people import person_of_each_row, within_cap
 from fedsynth.study.columns import MAX_LABELS, CategoryColumn, Column, UnknownColumn
 from fedsynth.study.study import Terms
-from fedsynth.tables.cells import Cells, cells_of, is_empty, is_placeholder, text_counts
+from fedsynth.tables.cells import SLICE, Cells, cells_of, is_empty, is_placeholder, listed_counts, text_counts
 
 
 @dataclass(frozen=True)
@@ -38,14 +38,14 @@ class Sizes:
 
 
 def _size(cells: Cells, column: Column, share: float) -> ColumnSize:
-    texts, counts = text_counts(cells)
-    commonest = np.argsort(-counts)[:MAX_LABELS]
+    texts, counts = (text_counts if len(cells.dictionary) <= SLICE else listed_counts)(cells)
+    commonest = np.argsort(-counts, kind="stable")[:MAX_LABELS]
     sample, held = texts.take(commonest), counts[commonest]
-    is_text = (
-        isinstance(column, UnknownColumn)
-        and 2 * held[kinds_of(sample) == Kind.TEXT].sum() > held[~is_placeholder(sample)].sum()
-    )
-    blank = is_empty(sample) if is_text or isinstance(column, CategoryColumn) else is_placeholder(sample)
-    undeclared = is_text or (isinstance(column, CategoryColumn) and not column.values)
+    kinds = np.bincount(kinds_of(sample), held, len(Kind))
+    if isinstance(column, UnknownColumn) and 2 * kinds[Kind.TEXT] > kinds.sum() - kinds[Kind.BLANK]:
+        column = CategoryColumn()
+    blank = is_empty(sample) if isinstance(column, CategoryColumn) else is_placeholder(sample)
+    undeclared = isinstance(column, CategoryColumn) and not column.values
     labels = dict(zip(sample.filter(~blank).to_pylist(), held[~blank] * share, strict=True)) if undeclared else None
-    return ColumnSize((counts.sum() - held[blank].sum()) * share, len(texts) - int(blank.sum()), labels)
+    missing = counts[is_empty(texts)].sum() + held[blank & ~is_empty(sample)].sum()
+    return ColumnSize((counts.sum() - missing) * share, len(texts) - int(blank.sum()), labels)

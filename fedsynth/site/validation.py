@@ -21,7 +21,8 @@ from fedsynth.arrays import Flags, Floats, Integers
 from fedsynth.queries.schema import Kind, kinds_of
 from fedsynth.study.columns import MANY_ROWS, CategoryColumn, Column, Modelled, QuantityColumn, UnknownColumn
 from fedsynth.tables.categories import OTHER, find_labels
-from fedsynth.tables.cells import SLICE, Texts, cells_of, is_empty, is_placeholder, text_counts
+from fedsynth.tables.cells import SLICE, Texts, cells_of, is_empty, is_placeholder, listed_counts, text_counts
+from fedsynth.tables.number_spellings import as_plain_numbers
 from fedsynth.tables.quantities import scale_of
 
 
@@ -100,7 +101,9 @@ def validate(table: pa.Table, columns: Mapping[str, Column]) -> list[Finding]:
 def _bundles(table: pa.Table, columns: Mapping[str, Column]) -> Iterator[list[_Piece]]:
     bundle: list[_Piece] = []
     for name, column in columns.items():
-        all_texts, all_counts = text_counts(cells_of(table, name))
+        all_texts, all_counts = (text_counts if isinstance(column, CategoryColumn) else listed_counts)(
+            cells_of(table, name)
+        )
         for start in range(0, len(all_texts), SLICE):
             texts, counts = all_texts.slice(start, SLICE), all_counts[start : start + SLICE]
             if measures := _measures(column, texts, counts):
@@ -128,6 +131,8 @@ def _failures(batches: Any, pieces: list[_Piece]) -> dict[Check, Flags]:
 
 
 def _measures(column: Column, texts: Texts, counts: Integers) -> dict[Check, Floats]:
+    if isinstance(column, UnknownColumn) and not column.required and as_plain_numbers(texts, ".") is not None:
+        return {}
     blank = is_empty(texts) if isinstance(column, CategoryColumn) else is_placeholder(texts)
     measures: dict[Check, Any] = {}
     if isinstance(column, CategoryColumn) and column.values:

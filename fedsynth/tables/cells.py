@@ -88,7 +88,11 @@ def of_rows(cells: Cells, rows: Flags) -> Cells:
 
 def text_counts(cells: Cells) -> tuple[Texts, Integers]:
     """The texts that some row holds, and how many rows hold each."""
-    cells = merged(cells)
+    return listed_counts(merged(cells))
+
+
+def listed_counts(cells: Cells) -> tuple[Texts, Integers]:
+    """Quicker than `text_counts`, where it does no harm that a text may come twice."""
     counts = np.bincount(cells.indices.to_numpy(), minlength=len(cells.dictionary))
     return (cells.dictionary, counts) if counts.all() else (cells.dictionary.filter(counts > 0), counts[counts > 0])
 
