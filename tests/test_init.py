@@ -139,7 +139,9 @@ def test_sdv_metadata_gives_the_types():
 def test_a_labelled_code_among_numbers_is_proposed_as_missing():
     frame = pd.DataFrame({"age": [*range(20, 80), 999], "work": [1, 2] * 30 + [1]})
     pyreadstat.write_sav(
-        frame, "site.sav", variable_value_labels={"age": {999: "refused"}, "work": {1: "in", 2: "out"}}
+        frame,
+        "site.sav",
+        variable_value_labels={"age": {79: "79 or older", 999: "refused"}, "work": {1: "in", 2: "out"}},
     )
     study = drafted("site.sav")
     assert (study.sites["site"].recode, study.columns["work"].values) == ({"age": {"999": ""}}, ("in", "out"))

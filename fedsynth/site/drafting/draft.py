@@ -21,6 +21,7 @@ from fedsynth.study.names import names_a_person, respelled
 from fedsynth.study.study import Study
 from fedsynth.tables.cells import cells_of
 from fedsynth.tables.harmonising import harmonised, renamed_header
+from fedsynth.tables.numbers import parse_numbers
 from fedsynth.tables.reading import read_source
 
 T = TypeVar("T")
@@ -168,12 +169,14 @@ class _Drafter:
         ]
 
     def _blank_words(self, name: str) -> None:
-        """Among numbers, a common word or a code with a value label is taken to mean missing."""
+        """Among numbers, a common word is taken to mean missing. So is a labelled code, unless it ends a scale."""
         for site, tally in self._tallies(name, by_people=True).items():
             source = self._sources[site]
             in_file = dict(zip(self._header(site), source.table.column_names, strict=True)).get(name, name)
             words = [word for word in tally.where(tally.kinds == Kind.TEXT).common() if not any(map(str.isdigit, word))]
-            if codes := list(source.value_labels.get(in_file, ())) or words:
+            labelled = pa.array(source.value_labels.get(in_file, {}).keys(), pa.string())
+            apart = ~np.isin(parse_numbers(labelled)[:, None] + [-1, 1], parse_numbers(tally.texts)).any(1)
+            if codes := labelled.filter(apart).to_pylist() if len(labelled) else words:
                 self._propose(site, "recode", {name: dict.fromkeys(codes, "")})
 
     def _propose(self, site: str, key: str, entries: Any) -> None:
