@@ -153,6 +153,7 @@ def test_any_rules_are_kept_or_found_impossible(rules, required):
         ([{"column": "hospital", "missing_unless": {"smoker": ["yes"]}}], "not `required`"),
         ([{"column": "packs", "missing_unless": {"smoker": ["Y"]}}], 'names "Y"'),
         ([{"columns": ["ward", "packs"], "allowed": [["A", "1"]]}], '"packs" declared as a category'),
+        ([{"columns": ["ward"], "allowed": [["A", "north"]]}], "columns should be a pair"),
         ([{"column": "packs", "at_least": "big"}], "within its `max`"),
     ],
 )

@@ -51,6 +51,8 @@ def _in_words(problem: ErrorDetails, record: type[Record]) -> str:
             if parents[:1] == ["columns"] and key in _known_keys(record):
                 remedy = "Give the column a `type` that takes it, or remove it."
             return f'unknown key "{key}"{under}. {remedy}'
+        case "missing" if key.isdigit():
+            return f"{'.'.join(parents)} should be a pair, such as [a, b]."
         case "missing":
             return f'"{key}" is missing{under}. Add it.'
         case "union_tag_invalid":
