@@ -4,6 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 from studies import approved_run, dealt, write_study
 
 from fedsynth.federation.discovery.schema import discover_schema
@@ -27,6 +28,15 @@ class Trained:
     def rows(self, count=5000):
         rng = np.random.default_rng(0)
         return self.encoding.decode(self.generator.sample(count, rng, {}), rng, {}).to_pandas().astype(float)
+
+
+def linked(rows=3000):
+    rng = np.random.default_rng(0)
+    code, a, b, noise = rng.integers(0, 12, rows), rng.random(rows) < 0.3, *rng.integers(0, 2, (2, rows))
+    both = a & (b == 1)
+    return pd.DataFrame({"code": code, "label": 5 * code % 12, "a": a, "b": b, "both": both, "noise": noise}).astype(
+        int
+    )
 
 
 def study_of(tables, method, epsilon, **privacy):

@@ -5,22 +5,13 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from labelled import AWKWARD_TABLES, resumed, same_arrays, study_of, trained
+from labelled import AWKWARD_TABLES, linked, resumed, same_arrays, study_of, trained
 from scipy.stats import entropy
 from studies import PATIENT_COLUMNS, dealt, patients
 
 from fedsynth.errors import Refusal
 from fedsynth.methods.cart import recipe
 from fedsynth.methods.cart.splits import best_splits
-
-
-def linked(rows=3000):
-    rng = np.random.default_rng(0)
-    code, a, b, noise = rng.integers(0, 12, rows), rng.random(rows) < 0.3, *rng.integers(0, 2, (2, rows))
-    both = a & (b == 1)
-    return pd.DataFrame({"code": code, "label": 5 * code % 12, "a": a, "b": b, "both": both, "noise": noise}).astype(
-        int
-    )
 
 
 @pytest.fixture

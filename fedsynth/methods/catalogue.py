@@ -12,7 +12,9 @@ if TYPE_CHECKING:
 METHODS = {
     "moments": "fedsynth.methods.moments.recipe:Moments",
     "independent": "fedsynth.methods.independent:Independent",
+    "bayes-net": "fedsynth.methods.bayes_net.recipe:BayesNet",
     "cart": "fedsynth.methods.cart.recipe:Cart",
+    "genetic": "fedsynth.methods.genetic.recipe:Genetic",
     "sdv-copula": "fedsynth.methods.sdv_baselines:Copula",
     "sdv-ctgan": "fedsynth.methods.sdv_baselines:Ctgan",
     "sdv-tvae": "fedsynth.methods.sdv_baselines:Tvae",
@@ -32,5 +34,8 @@ def chosen_method(terms: "Terms") -> "Method":
     name = terms.method.name
     method = validated(method_class(name), terms.method.model_extra or {}, f"Method {name}")
     if not method.private and terms.privacy.epsilon is not None:
-        raise Refusal(f"{name} gives no differential privacy. It needs `--epsilon off`, which every site must allow.")
+        subject = f"With these options, {name}" if type(method).private else name
+        raise Refusal(
+            f"{subject} gives no differential privacy. It needs `--epsilon off`, which every site must allow."
+        )
     return method

@@ -4,6 +4,7 @@ from typing import Annotated
 
 from pydantic import Field
 
+from fedsynth.queries.candidates import CandidateScores
 from fedsynth.queries.leaves import LeafCounts
 from fedsynth.queries.predictions import Predictions
 from fedsynth.queries.products import PairProducts, TripleProducts
@@ -21,6 +22,7 @@ AnyQuery = Annotated[
     | PairProducts
     | TripleProducts
     | LeafCounts
+    | CandidateScores
     | Predictions,
     Field(discriminator="kind"),
 ]

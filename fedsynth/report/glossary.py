@@ -76,6 +76,7 @@ SUMS = {
     "pair products": "sums that show how two columns are linked",
     "triple products": "sums that show how three columns are linked",
     "leaf counts": "counts of values within the groups of rows that a tree forms",
+    "candidate scores": "how well candidate tables match the rows",
     "predictions": "how often a model of the synthetic table is right",
 }
 

@@ -1,0 +1,1 @@
+"""A Bayesian network whose structure and tables come from noisy sums."""
