@@ -25,8 +25,6 @@ from fedsynth.study.study import Study
 from fedsynth.tasks.tracking_settings import TrackingSettings
 
 RUN_TAG = "fedsynth.run"
-# Without it, the dashboard opens on its pages for language models.
-EXPERIMENT_TAGS = {"mlflow.experimentKind": "custom_model_development"}
 
 
 def open_experiment(settings: TrackingSettings) -> tuple[MlflowClient, str]:
@@ -43,7 +41,7 @@ def open_experiment(settings: TrackingSettings) -> tuple[MlflowClient, str]:
                 if experiment.lifecycle_stage == "deleted":
                     client.restore_experiment(experiment.experiment_id)
                 return client, experiment.experiment_id
-            return client, client.create_experiment(settings.experiment, settings.artifact_root, EXPERIMENT_TAGS)
+            return client, client.create_experiment(settings.experiment, settings.artifact_root)
     except MlflowException as error:
         raise Refusal(
             f"Cannot use the MLflow store ({error.error_code}). Check `tracking_uri` in mlflow.yaml."

@@ -125,6 +125,11 @@ def test_a_table_that_is_the_real_one_fails_without_a_holdout():
     assert (evidence.verdict.word, evidence.scores["copied"], evidence.scores["dcr"]) == ("fail", 1, 0)
 
 
+def test_resampled_real_rows_fail_without_a_holdout():
+    real = patients(8000, 0, COLUMNS)
+    assert risk(real, real.sample(8000, replace=True, random_state=0)).verdict.word == "fail"
+
+
 def test_a_person_with_many_rows_counts_once():
     real, held_out = (patients(count, count, COLUMNS).loc[np.arange(count).repeat(20)] for count in (300, 40))
     made = pd.concat([patients(900, 2, COLUMNS), real[:1]])

@@ -12,6 +12,7 @@ from fedsynth.evaluation.neighbours import Neighbours
 from fedsynth.evaluation.risk import FEWEST_PEOPLE, Attack, Estimate, clipped, compared
 
 MOST_PEOPLE = 2000
+MOST_REAL_TWINS = 40_000
 # The attacker accuses these shares of all people, the most suspect first.
 ACCUSED_SHARES = (0.01, 0.02, 0.04, 0.08)
 # An exact match counts as this far, so that it means little where rows are crowded anyway.
@@ -40,11 +41,10 @@ class Closeness:
 
 class Membership:
     def __init__(self, neighbours: Neighbours, members: Sample, held_out: Sample, synthetic: Sample) -> None:
+        self._distances, self._real, self._synthetic = neighbours.distances, members[:MOST_REAL_TWINS], synthetic
         members, held_out = members[:MOST_PEOPLE], held_out[:MOST_PEOPLE]
-        self._distances, self._people, self._synthetic = neighbours.distances, members + held_out, synthetic
-        everyone = Closeness(
-            *self._distances(self._people, synthetic, 2), *self._distances(self._people, self._people, 1, skip_own=True)
-        )
+        people = members + held_out
+        everyone = Closeness(*self._distances(people, synthetic, 2), *self._distances(people, people, 1, skip_own=True))
         self.members, self.held_out = everyone[: len(members)], everyone[len(members) :]
 
     def accusation(self) -> Attack:
@@ -73,11 +73,10 @@ class Membership:
         made = self._synthetic[:MOST_PEOPLE]
         if len(made) < FEWEST_PEOPLE:
             raise NotComputable("too few synthetic rows")
-        among_their_own = self._distances(made, self._synthetic, 2, skip_own=True)
-        members, control = (
-            self.members.ratio,
-            Closeness(*among_their_own, *self._distances(made, self._people, 1)).ratio,
-        )
+        # More real rows are searched here, so that a stand-in that is itself a copy meets its original.
+        real, distances = self._real, self._distances
+        members = replace(self.members, real=distances(real[:MOST_PEOPLE], real, 1, skip_own=True)[0]).ratio
+        control = Closeness(*distances(made, self._synthetic, 2, skip_own=True), *distances(made, real, 1)).ratio
         share, attacks = 1 / (1 + len(control) / (STAND_IN_MARGIN * len(members))), []
         for ratio in NEAR_COPY_RATIOS:
             hits, others = members <= ratio, control <= ratio

@@ -35,7 +35,7 @@ def verdict_of(attacks: Mapping[str, Attack], held_out: int, identifiers: Mappin
             f"(between {worst.low:.1%} and {worst.high:.1%}), more than chance explains.",
         )
     if held_out < FEWEST_HELD_OUT:
-        copying = "No sign of copied rows, but the" if "near_copies" in attacks else "The"
+        copying = "The search for copies raised no alarm, but the other" if "near_copies" in attacks else "The"
         return Verdict("undecided", f"{copying} attacks need {FEWEST_HELD_OUT} held-out people and had {held_out}.")
     return Verdict(
         "pass", f"No attack did better on the people trained on than on {held_out:,} held-out people, beyond chance."
