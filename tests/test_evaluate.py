@@ -50,6 +50,7 @@ def test_real_identifiers_on_fresh_rows_fail():
         (FRESH, ["--target", "bmi"], '"bmi" is not a column of both'),
         (FRESH, ["--keys", "age", "--sensitive", "age"], "both `keys` and `sensitive`"),
         (FRESH, ["--person", "who"], 'no column "who"'),
+        (FRESH, ["--holdout", "real.csv"], "also in real.csv"),
         (FRESH, ["--out", "real.csv"], "never overwritten"),
     ],
 )

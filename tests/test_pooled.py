@@ -11,9 +11,14 @@ from studies import PATIENT_COLUMNS, dealt, patients
 
 from fedsynth.evaluation import noisy
 from fedsynth.evaluation.comparison import NotComputable
+from fedsynth.evaluation.risk import Estimate
 from fedsynth.federation.discovery.schema import discover_schema
 from fedsynth.federation.holdout import pooled_evidence
+from fedsynth.federation.statement import statement_of
 from fedsynth.queries.predictions import Predictions
+from fedsynth.report.charts import exactly
+from fedsynth.report.release_page import release_page
+from fedsynth.report.uses import pooled_uses
 from fedsynth.site import messages
 from fedsynth.site.folder import SiteFolder
 from fedsynth.site.scoring import verdict_in
@@ -57,6 +62,21 @@ def test_the_membership_bound_is_what_randomised_response_attains():
     assert noisy.membership_bound(np.log(3), 0) == pytest.approx(0.75 - 0.25) and noisy.membership_bound(None, 0) == 1
 
 
+@pytest.mark.parametrize(
+    ("low", "high", "unlinked", "heading"),
+    [
+        (0.005, 0.015, 0.04, "good"),
+        (0.038, 0.038, 0.04, "bad"),
+        (0, 0.03, 0.04, "unknown"),
+        (0, 0.01, 0.011, "unknown"),
+    ],
+)
+def test_a_table_is_called_good_for_links_only_if_it_clearly_keeps_them(low, high, unlinked, heading):
+    scores = {"pair_error": Estimate(low, low, high), "pair_error_unlinked": exactly(unlinked)}
+    pooled = noisy.PooledEvidence(scores | {"pair_error_by_chance": exactly(0.01)}, {"column_error": "not asked"})
+    assert [name for name, uses in vars(pooled_uses(pooled)).items() if "links" in " ".join(uses)] == [heading]
+
+
 def test_without_noise_the_pooled_scores_are_those_of_the_held_out_people(start_run):
     names = ["smoker", "sex"]
     columns = {"smoker": {"values": ["no", "yes"]}, "sex": PATIENT_COLUMNS["sex"]}
@@ -78,6 +98,18 @@ def test_a_small_holdout_says_so_and_costs_no_more_than_the_run(start_run):
     pooled = pooled_evidence(run.federation, cells(patients(90, 1)), discover_schema(run.federation).encoding)
     assert not pooled.scores and set(pooled.gaps.values()) == {"too few people to evaluate"}
     assert SiteFolder("site1").ledger.balance().spent.epsilon == pytest.approx(1, abs=1e-3)
+
+
+@pytest.mark.parametrize("names", [["cholesterol"], ["cholesterol", "sex"]])
+@pytest.mark.parametrize("rows", [1, 40])
+def test_a_degenerate_table_is_still_reported(start_run, names, rows):
+    columns = {name: PATIENT_COLUMNS[name] for name in names}
+    settings = {"privacy": {"epsilon": 100}, "evaluation": {"holdout": 0.5, "target": "cholesterol"}}
+    run = start_run(dealt(patients(400, columns=columns).fillna(200), 2), columns=columns, **settings)
+    made = cells(patients(rows, 1, columns).assign(cholesterol=np.nan))
+    pooled = pooled_evidence(run.federation, made, discover_schema(run.federation).encoding)
+    assert pooled.scores["column_error"].low > 0.3
+    assert "Not good for" in release_page(statement_of(run.record.id, run.federation, []), pooled, rows)
 
 
 def test_a_model_that_does_not_fit_the_encoding_is_refused(start_run):

@@ -130,6 +130,12 @@ def test_rows_are_not_pooled_in_a_private_run(start_run):
         trained(start_run(dealt(patients(60), 2), sites=OPEN, columns=PATIENT_COLUMNS), Copula())
 
 
+def test_a_baseline_is_refused_for_sites_on_other_machines():
+    Path("study.yaml").write_text(json.dumps({"sites": ["leeds", "basel"], "columns": PATIENT_COLUMNS}))
+    with pytest.raises(Refusal, match="pools the rows"):
+        variants_of([Path("study.yaml")], OUT, [], ["sdv-copula"], Overrides())
+
+
 def test_an_error_of_sdv_is_not_passed_on(start_run, monkeypatch):
     def failing(synthesizer, tables):
         raise ValueError(f"Invalid values: {tables['rows'].iloc[0].tolist()}")

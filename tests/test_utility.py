@@ -18,7 +18,8 @@ from sklearn.metrics import average_precision_score, f1_score, roc_auc_score
 from studies import patients
 
 from fedsynth.evaluation import distances
-from fedsynth.evaluation.evidence import evidence_of, quietly
+from fedsynth.evaluation.evidence import evidence_of
+from fedsynth.evaluation.quiet import quietly
 from fedsynth.evaluation.regressions import interval_overlap, pmse_ratio
 
 NUMBERS = ["age", "systolic", "cholesterol", "icu_days"]

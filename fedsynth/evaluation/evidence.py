@@ -1,14 +1,11 @@
 """Every measure of one synthetic table against one holder's rows."""
 
-import threading
-import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from fedsynth.evaluation import disclosure, distances
 from fedsynth.evaluation.associations import associations, share_kept, shuffled
@@ -18,8 +15,9 @@ from fedsynth.evaluation.neighbours import Neighbours
 from fedsynth.evaluation.prediction import prediction_scores
 from fedsynth.evaluation.profiles import Links, Profile, profile
 from fedsynth.evaluation.quality import quality_score
+from fedsynth.evaluation.quiet import quietly
 from fedsynth.evaluation.regressions import interval_overlap, pmse_ratio
-from fedsynth.evaluation.risk import FEWEST_PEOPLE, NO_CONTROL, Attack, compared
+from fedsynth.evaluation.risk import FEWEST_PEOPLE, Attack, compared
 from fedsynth.evaluation.verdict import Verdict, verdict_of
 
 MOST_UTILITY_ROWS = 50_000
@@ -29,9 +27,6 @@ MOST_TARGETS = 500
 # With fewer held-out people the test of membership could miss a few copied rows, so near copies are sought too.
 ENOUGH_HELD_OUT = 1000
 CONTROLLED = ("membership", "exact_copies", "singling_out", "linkability", "inference", "tcap")
-
-# Warning filters and thread limits belong to the whole process, which embedded sites share.
-_ONE_AT_A_TIME = threading.Lock()
 
 
 @dataclass
@@ -55,7 +50,7 @@ class Evidence:
     @property
     def figures(self) -> dict[str, float]:
         """The scores and, of each kind of attack, the largest risk. No name comes from the data."""
-        figures = dict(self.scores)
+        figures = {name: score for name, score in self.scores.items() if np.isfinite(score)}
         for name, attack in sorted(self.attacks.items(), key=lambda entry: entry[1].risk.value):
             figures[f"{name.partition(':')[0]}_risk"] = attack.risk.value
         return figures | {"alarm": float(self.verdict.word == "fail")}
@@ -81,13 +76,6 @@ class Evidence:
     def attack(self, name: str, attempt: Callable[..., Attack], *arguments: object) -> None:
         with self.measuring(name):
             self.attacks[name] = attempt(*arguments)
-
-
-@contextmanager
-def quietly() -> Iterator[None]:
-    """The libraries' warnings may quote values, and their threads only cost time on arrays of this size."""
-    with _ONE_AT_A_TIME, warnings.catch_warnings(action="ignore"), threadpool_limits(1):
-        yield
 
 
 def evidence_of(comparison: Comparison) -> Evidence:
@@ -160,7 +148,7 @@ def add_risk(evidence: Evidence, comparison: Comparison) -> None:
     if len(held_out) < ENOUGH_HELD_OUT:
         evidence.attack("near_copies", membership.near_copies)
     if len(held_out) < FEWEST_PEOPLE:
-        evidence.gaps = dict.fromkeys(CONTROLLED, NO_CONTROL) | evidence.gaps
+        evidence.gaps = dict.fromkeys(CONTROLLED, f"needs {FEWEST_PEOPLE} held-out people") | evidence.gaps
         return
     evidence.attack("membership", membership.accusation)
     evidence.attack("membership_ranking", membership.ranking)

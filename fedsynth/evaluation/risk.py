@@ -11,7 +11,6 @@ from fedsynth.arrays import Flags
 from fedsynth.evaluation.comparison import NotComputable
 
 FEWEST_PEOPLE = 10
-NO_CONTROL = f"needs {FEWEST_PEOPLE} held-out people that it applies to"
 
 
 @dataclass(frozen=True)
@@ -47,7 +46,7 @@ def wilson(hits: Flags, tries: int = 1) -> Estimate:
 def compared(members: Flags, control: Flags, tries: int = 1) -> Attack:
     """Fisher's one-sided test, which is exact because a coin decides who is held out."""
     if min(len(members), len(control)) < FEWEST_PEOPLE:
-        raise NotComputable(NO_CONTROL)
+        raise NotComputable("it applies to too few people")
     hits, everyone = int(members.sum()), len(members) + len(control)
     chance = hypergeom.sf(hits - 1, everyone, hits + control.sum(), len(members))
     risk = _excess(wilson(~members, tries), wilson(~control, tries))

@@ -37,6 +37,8 @@ def verdict_of(attacks: Mapping[str, Attack], held_out: int, identifiers: Mappin
     if held_out < FEWEST_HELD_OUT:
         copying = "The search for copies raised no alarm, but the other" if "near_copies" in attacks else "The"
         return Verdict("undecided", f"{copying} attacks need {FEWEST_HELD_OUT} held-out people and had {held_out}.")
+    if "membership" not in attacks:
+        return Verdict("undecided", "There are too few real or synthetic rows to attack.")
     return Verdict(
         "pass", f"No attack did better on the people trained on than on {held_out:,} held-out people, beyond chance."
     )

@@ -127,8 +127,7 @@ class Federation:
 
     def pooled_rows(self) -> list[pa.Table]:
         """Every site's training rows, for a baseline without privacy."""
-        if not isinstance(self._transport, LocalFiles):
-            raise Refusal(f"{self.terms.method.name} pools the rows, so it runs only where every file is local.")
+        assert isinstance(self._transport, LocalFiles), "such a method is refused for sites on other machines"
         rows = self._transport.training_rows(self._run)
         self._sent_exactly[f"The sites' rows were pooled, to train {self.terms.method.name}."] = None
         return rows

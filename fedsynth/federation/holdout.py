@@ -11,9 +11,9 @@ from sklearn.linear_model import LogisticRegression
 from fedsynth.arrays import Floats, Integers
 from fedsynth.evaluation import noisy
 from fedsynth.evaluation.comparison import Roles
-from fedsynth.evaluation.evidence import quietly
 from fedsynth.evaluation.noisy import PooledEvidence
 from fedsynth.evaluation.profiles import Links, Profile
+from fedsynth.evaluation.quiet import quietly
 from fedsynth.federation.federation import Federation
 from fedsynth.queries.predictions import Predictions
 from fedsynth.queries.query import Rows
@@ -57,7 +57,10 @@ class _Holdout:
     def score_columns(self) -> None:
         tables = [(column,) for column in self._some_columns(MOST_COLUMNS)]
         query, counts, sigma = self._ask("column_error", self._grouped(QUARTERS, tables))
-        self.evidence.score("column_error", noisy.share_error, counts, self._made_shares(query), sigma)
+        shares = self._made_shares(query)
+        self.evidence.score("column_error", noisy.share_error, counts, shares, sigma)
+        if "column_error" in self.evidence.scores:
+            self.evidence.score("column_error_by_chance", noisy.chance_error, counts, shares, sigma)
 
     def score_pairs(self) -> None:
         columns = self._some_columns(MOST_PAIRED_COLUMNS)

@@ -7,7 +7,7 @@ from fedsynth.errors import Refusal
 
 if TYPE_CHECKING:
     from fedsynth.methods.method import Method
-    from fedsynth.study.study import Terms
+    from fedsynth.study.study import Study
 
 METHODS = {
     "moments": "fedsynth.methods.moments.recipe:Moments",
@@ -28,12 +28,14 @@ def method_class(name: str) -> "type[Method]":
     return method
 
 
-def chosen_method(terms: "Terms") -> "Method":
+def chosen_method(study: "Study") -> "Method":
     from fedsynth.study.settings_file import validated  # `--help` lists the methods, and must stay quick.
 
-    name = terms.method.name
-    method = validated(method_class(name), terms.method.model_extra or {}, f"Method {name}")
-    if not method.private and terms.privacy.epsilon is not None:
+    name = study.method.name
+    method = validated(method_class(name), study.method.model_extra or {}, f"Method {name}")
+    if method.pools_rows and study.remote_sites:
+        raise Refusal(f"{name} pools the rows, so it runs only where every site's file is on this machine.")
+    if not method.private and study.privacy.epsilon is not None:
         subject = f"With these options, {name}" if type(method).private else name
         raise Refusal(
             f"{subject} gives no differential privacy. It needs `--epsilon off`, which every site must allow."

@@ -25,6 +25,7 @@ class Method(Record):
     """A method's fields are its options in the study file. It never sees a row."""
 
     private: ClassVar[bool] = True
+    pools_rows: ClassVar[bool] = False
 
     @abstractmethod
     def train(self, federation: Federation, encoding: Encoding, context: Context) -> Generator:

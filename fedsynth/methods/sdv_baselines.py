@@ -30,7 +30,8 @@ Epochs = Annotated[int, Field(ge=1)]
 class Baseline(Method):
     """A synthesizer can only be pickled, so the model keeps the bins of rows drawn from it."""
 
-    private: ClassVar[bool] = False
+    private = False
+    pools_rows = True
     synthesizer: ClassVar[str]
 
     def train(self, federation: Federation, encoding: Encoding, context: Context) -> Pool:

@@ -71,7 +71,7 @@ def bars_of(profile: Profile) -> list[tuple[str, float | None, float]]:
     shares = np.array([profile.synthetic if profile.real is None else profile.real, profile.synthetic])
     places = np.arange(len(profile.bins))
     if profile.ordered:
-        bins = len(places) - (profile.bins[-1] == "(missing)")
+        bins = sum(not name.startswith("(") for name in profile.bins)  # States such as "(missing)" come last.
         length = math.ceil(bins / MOST_BARS) or 1
         runs = [places[start : min(start + length, bins)] for start in range(0, bins, length)]
         groups = [*runs, *places[bins:, None]]

@@ -1,5 +1,6 @@
 """What a table is and is not good for, in plain words."""
 
+import math
 from dataclasses import dataclass, field
 
 from fedsynth.evaluation.evidence import Evidence
@@ -29,13 +30,17 @@ def pooled_uses(pooled: PooledEvidence) -> Uses:
     """A use is judged only where the whole interval is on one side."""
     uses, scores = Uses(), pooled.scores
     if error := scores.get("column_error"):
-        good = _judged(error.high <= SMALL_SHARE_ERROR, error.low > SMALL_SHARE_ERROR)
+        chance = scores["column_error_by_chance"].value
+        good = _judged(error.high <= SMALL_SHARE_ERROR, error.low > SMALL_SHARE_ERROR + chance)
         uses.add(good, f"Describing single columns: a share is typically {_points(error.low, error.high)} off.")
     else:
         uses.add(None, f"Describing single columns: {pooled.gaps['column_error']}.")
     if error := scores.get("pair_error"):
-        unlinked, chance = scores["pair_error_unlinked"], scores["pair_error_by_chance"]
-        good = _judged(error.high < unlinked.low, error.low > 2 * chance.high and error.high >= unlinked.value)
+        unlinked, chance = scores["pair_error_unlinked"], scores["pair_error_by_chance"].value
+        # Errors add as squares. The links must be strong enough to show above chance.
+        linked = math.sqrt(max(0, unlinked.value**2 - chance**2))
+        allowed = math.hypot(chance, (1 - LINKS_KEPT) * linked)
+        good = _judged(error.high <= allowed, error.low > allowed) if linked > 2 * chance else None
         uses.add(
             good,
             f"Exploring links between columns: a share is typically {_points(error.low, error.high)} off, "
@@ -46,13 +51,15 @@ def pooled_uses(pooled: PooledEvidence) -> Uses:
     if auroc := scores.get("tstr_auroc"):
         uses.add(
             _judged(auroc.low >= USEFUL_AUROC, auroc.high < USEFUL_AUROC),
-            f'Drafting a model of "{pooled.subjects["tstr_auroc"]}": it scores {auroc.low:.2f} to {auroc.high:.2f} '
+            f'Drafting a model of "{pooled.subjects["tstr_auroc"]}": it scores {_span(auroc.low, auroc.high, 2)} '
             "on real people, where 0.5 is chance.",
         )
     return uses
 
 
 def exact_uses(evidence: Evidence) -> Uses:
+    if evidence.verdict.word == "fail":
+        return Uses(good=[], bad=["Anything that the real rows may not be used for."])
     uses, scores = Uses(), evidence.scores
     if "tvd1" in scores:
         uses.add(
@@ -76,4 +83,8 @@ def _judged(good: bool, bad: bool) -> bool | None:
 
 
 def _points(low: float, high: float) -> str:
-    return " to ".join(dict.fromkeys(f"{100 * end:.1f}" for end in (low, high))) + " percentage points"
+    return f"{_span(100 * low, 100 * high, 1)} percentage points"
+
+
+def _span(low: float, high: float, places: int) -> str:
+    return " to ".join(dict.fromkeys(f"{end:.{places}f}" for end in (low, high)))

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 
 from fedsynth.errors import Refusal, quoted
 from fedsynth.evaluation.comparison import Comparison
+from fedsynth.evaluation.disclosure import copied, twinned
 from fedsynth.evaluation.evidence import Evidence, evidence_of
 from fedsynth.evaluation.variables import Variable, date_variable, label_variable, number_variable
 from fedsynth.site.drafting.tally import Tally
@@ -22,6 +23,8 @@ from fedsynth.tables.numbers import parse_numbers
 from fedsynth.tables.reading import read_table
 
 FEWEST_IDENTIFIERS = 20
+# The share of held-out rows that may equal a real one, beyond the share of real rows that do, and chance.
+MOST_OVERLAP = 0.25
 
 
 @dataclass(frozen=True)
@@ -52,7 +55,13 @@ def evaluate_files(files: Files, settings: Evaluation, person: str | None) -> Ev
         raise Refusal(f"{quoted(unknown)} is not a column of both tables. Use one of {quoted(names, most=30)}.")
 
     marked = [within_cap(person_of_each_row(table, person), 1) for table in (real, held_out) if table.num_rows]
-    evidence = evidence_of(Comparison.of(compared, settings, (real, held_out, synthetic), marked))
+    comparison = Comparison.of(compared, settings, (real, held_out, synthetic), marked)
+    seen, unseen = comparison.real.values, comparison.held_out.values
+    if len(unseen) and copied(unseen, seen).mean() > twinned(seen) + MOST_OVERLAP + len(unseen) ** -0.5:
+        raise Refusal(
+            f"Many held-out rows are also in {files.real.name}, which would hide a leak. Take them out there."
+        )
+    evidence = evidence_of(comparison)
     people = int(marked[0].sum())
     evidence.identifiers = {name: _share_repeated(name, real, synthetic, people) for name in identifying}
     notes = {
