@@ -29,7 +29,7 @@ def _reader(dtype: str) -> PlainValidator:
                 array = value.astype(dtype)
             case _:
                 raise ValueError("must be an array")
-        if not (np.abs(array) < LARGEST_PARAMETER).all():
+        if array.dtype.kind == "f" and not (np.abs(array) < LARGEST_PARAMETER).all():
             raise ValueError("must hold finite numbers of a sane size")
         return array
 
@@ -37,6 +37,7 @@ def _reader(dtype: str) -> PlainValidator:
 
 
 FloatsField = Annotated[Floats, _reader("<f8"), PlainSerializer(_pack)]
+SinglesField = Annotated[Singles, _reader("<f4"), PlainSerializer(_pack)]
 IntegersField = Annotated[Integers, _reader("<i8"), PlainSerializer(_pack)]
 WordsField = Annotated[Words, _reader("<u8"), PlainSerializer(_pack)]
 

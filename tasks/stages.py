@@ -83,7 +83,9 @@ def train(job: Job, schema: Schema) -> Model:
 def generate(job: Job, model: Model) -> Synthetic:
     """Draw the synthetic table."""
     terms = job.run.federation.terms
-    rows = terms.rows or round(job.run.federation.noisy_rows() / (1 - terms.evaluation.holdout))
+    # In a vertical study, each site's coin may hold a person out.
+    trained_on = (1 - terms.evaluation.holdout) ** (len(terms.vertical) if terms.vertical else 1)
+    rows = terms.rows or round(job.run.federation.noisy_rows() / trained_on)
     batches = model.batches(rows, seed=int(job.run.rng("generate").integers(2**63)))
     first = next(batches)
     write_table(chain([first], batches), job.run.folder.release / "synthetic.csv")

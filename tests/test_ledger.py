@@ -1,5 +1,6 @@
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import pytest
 
@@ -26,7 +27,7 @@ def ledger(tmp_path):
 
 def spend(ledger, run, epsilon=1.0):
     ledger.reserve(run, "study", allowance(epsilon))
-    ledger.answer_once(charge(run, epsilon=epsilon), lambda: b"reply")
+    ledger.answer_once(charge(run, epsilon=epsilon), lambda _: b"reply")
     ledger.close(run)
 
 
@@ -39,18 +40,18 @@ def test_runs_compose_and_survive_reopening(ledger, tmp_path):
 
 def test_a_repeat_gets_the_same_bytes_and_costs_nothing(ledger):
     ledger.reserve("a", "study", allowance())
-    assert [ledger.answer_once(charge(), lambda r=reply: r) for reply in (b"first", b"second")] == [b"first"] * 2
+    assert [ledger.answer_once(charge(), lambda _, r=reply: r) for reply in (b"first", b"second")] == [b"first"] * 2
     assert ledger.balance().spent.epsilon == 1
     with pytest.raises(Refusal, match="asked before"):
-        ledger.answer_once(charge(question=b"other"), lambda: b"")
+        ledger.answer_once(charge(question=b"other"), lambda _: b"")
 
 
 def test_each_part_may_spend_the_reservation_once(ledger):
     ledger.reserve("a", "study", allowance())
-    ledger.answer_once(charge(share=0.6), lambda: b"")
-    ledger.answer_once(charge(sequence=1, part="holdout"), lambda: b"")
+    ledger.answer_once(charge(share=0.6), lambda _: b"")
+    ledger.answer_once(charge(sequence=1, part="holdout"), lambda _: b"")
     with pytest.raises(Refusal, match="more than the run reserved"):
-        ledger.answer_once(charge(sequence=2, share=0.5), lambda: pytest.fail("answered"))
+        ledger.answer_once(charge(sequence=2, share=0.5), lambda _: pytest.fail("answered"))
     assert ledger.balance().spent.epsilon == 1
 
 
@@ -59,13 +60,13 @@ def test_an_unreserved_or_ended_run_gets_no_answer(ledger):
     ledger.reserve("a", "study", allowance())
     for run in ("a", "never reserved"):
         with pytest.raises(Refusal, match="not reserved"):
-            ledger.answer_once(charge(run, sequence=5, part="holdout"), lambda: b"")
+            ledger.answer_once(charge(run, sequence=5, part="holdout"), lambda _: b"")
 
 
 def test_an_answer_that_fails_is_not_charged(ledger):
     ledger.reserve("a", "study", allowance())
     with pytest.raises(ZeroDivisionError):
-        ledger.answer_once(charge(), lambda: 1 / 0)
+        ledger.answer_once(charge(), lambda _: 1 / 0)
     assert ledger.balance().spent.epsilon == 0
 
 
@@ -127,3 +128,17 @@ def test_the_promised_number_of_runs_is_what_the_cap_allows(ledger, cap):
         spend(ledger, str(left))
     with pytest.raises(CapReached):
         spend(ledger, "one too many")
+
+
+def test_rounds_of_one_training_fold_into_one_entry_and_are_never_asked_again(ledger):
+    def round_(sequence):
+        return ledger.answer_once(
+            replace(charge(sequence=sequence, share=0.25), recurring=True), lambda last: (last or b"") + b"x"
+        )
+
+    ledger.reserve("a", "study", allowance())
+    assert [round_(sequence) for sequence in (1, 2, 2, 3)] == [b"x", b"xx", b"xx", b"xxx"]
+    with pytest.raises(Refusal, match="is over"):
+        round_(1)
+    (entry,) = ledger.entries()
+    assert (entry.rounds, entry.cost.share_of(entry.reserved)) == (3, pytest.approx(0.75))

@@ -30,7 +30,7 @@ CONFUSION = np.array([[500.0, 300, 150, 50], [60, 100, 140, 200]])
 
 
 def part_of(run, site, part):
-    return Snapshot.open(SiteFolder(site).snapshot(run.record.id)).parts[part].table.to_pandas().astype(str)
+    return Snapshot.open(SiteFolder(site).snapshot(run.record.id), site).parts[part].table.to_pandas().astype(str)
 
 
 def covered(estimate, counts, sigma):

@@ -1,6 +1,7 @@
 """Sites inside the coordinator's process, where one person holds every file."""
 
 import os
+import secrets
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from itertools import chain
@@ -39,7 +40,9 @@ class EmbeddedSites:
         self._study = study
         self._folders = {name: SiteFolder(name, study.simulated) for name in study.sites}
         roster = {name: folder.public_identity for name, folder in self._folders.items()}
-        self._holders = {name: Holder(self._folders[name], site) for name, site in study.sites.items()}
+        self._holders = {
+            name: Holder(self._folders[name], study.as_held(name, site)) for name, site in study.sites.items()
+        }
         self._sites = {
             name: EmbeddedSite(self._folders[name], site.share, roster) for name, site in study.sites.items()
         }
@@ -70,7 +73,8 @@ class EmbeddedSites:
         return Forecast(terms, at_every_site(self._holders, lambda holder: holder.sizes(terms)))
 
     def approve(self, run: str, terms: Terms) -> None:
-        at_every_site(self._holders, lambda holder: holder.approve(run, terms))
+        secret = secrets.token_bytes()
+        at_every_site(self._holders, lambda holder: holder.approve(run, terms, secret))
 
     def results(self, run: str) -> dict[str, Path]:
         return {name: folder.results(run) for name, folder in self._folders.items()}

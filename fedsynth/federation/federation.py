@@ -5,8 +5,9 @@ from typing import Protocol, TypeVar, cast, runtime_checkable
 
 import pyarrow as pa
 
+from fedsynth.arrays import Singles, Words
 from fedsynth.errors import CapReached, KeysNeeded, Refusal
-from fedsynth.federation.journal import Journal
+from fedsynth.federation.journal import Checkpoint, Journal
 from fedsynth.privacy.accounting import Allowance, Guarantee
 from fedsynth.privacy.ledger import Part
 from fedsynth.privacy.masking import key_set_id
@@ -16,6 +17,7 @@ from fedsynth.queries.catalogue import AnyQuery
 from fedsynth.queries.query import Measurement, Query
 from fedsynth.queries.tallies import ColumnCounts, RowCount, Tallies, noisy_tables
 from fedsynth.site import messages
+from fedsynth.site.training import round_cost
 from fedsynth.study.record import Record
 from fedsynth.study.sites import Sharing
 from fedsynth.study.study import Terms
@@ -26,6 +28,7 @@ from fedsynth.tables.quantities import Scale
 R = TypeVar("R", bound=Record)
 Q = TypeVar("Q", bound=Query)
 T = TypeVar("T")
+State = dict[str, Singles]
 Asked = TypeVar("Asked", bound=messages.Question)
 
 ROW_COUNT_SHARE = 0.005
@@ -66,7 +69,7 @@ class Federation:
         self.allowance = Allowance.of(terms)
         self.stage = "train"
         self.column_counts: Measurement[ColumnCounts] | None = None  # the first ones measured, for the report
-        self._run, self._transport, self._journal = run, transport, journal
+        self.run, self._transport, self._journal = run, transport, journal
         self._sequence = 0
         self._spent: dict[Part, float] = {"training": 0.0, "holdout": 0.0}
         self._row_counts: list[tuple[float, float]] = []
@@ -78,7 +81,7 @@ class Federation:
     def sum(self, query: Q, *, rho: float, part: Part = "training") -> Measurement[Q]:
         """The noisy total over all sites. Use the measurement's query: a resumed run replays its journal."""
         watcher().detail(f"asking for {query.kind}")
-        question = messages.AskSum(run=self._run, query=cast(AnyQuery, query), rho=rho, part=part)
+        question = messages.AskSum(run=self.run, query=cast(AnyQuery, query), rho=rho, part=part)
         asked, shares = self._ask(question, messages.MaskedShare, rho)
         self._spent[part] += asked.rho
         plan = self._noise_plan(asked.query, asked.rho)
@@ -104,11 +107,28 @@ class Federation:
         precision = sum(1 / variance for _, variance in self._row_counts)
         return max(1.0, sum(count / variance for count, variance in self._row_counts) / precision)
 
+    def train(self, question: messages.AskRound, reply: type[R]) -> dict[str, R]:
+        """One round of local training. Its replies are too large to journal; the checkpoint stands for them."""
+        rho = round_cost(question, self.terms).share_of(self.allowance.whole) * self.allowance.rho
+        self._spent["training"] += rho
+        return self._ask(question, reply, rho, journal_replies=False)[1]
+
+    def checkpointed(self, rounds: int, state: State, advance: Callable[[int, State], State]) -> State:
+        """Advance a state by one question a round, from the last round that an interrupted run finished."""
+        first, done = self._sequence, 0
+        if checkpoint := self._journal.checkpoint(first):
+            self._sequence, done, state = checkpoint.next_sequence, checkpoint.rounds, checkpoint.state
+        for number in range(done, rounds):
+            watcher().detail(f"round {number + 1} of {rounds}")
+            state = advance(number, state)
+            self._journal.save(first, Checkpoint(self._sequence, number + 1, state))
+        return state
+
     def labels(self, columns: Sequence[str], *, rho: float) -> dict[str, set[str]]:
         """The labels that any site names. This spends the run's delta for thresholds, so ask once."""
         watcher().detail("asking for labels")
         charged = any(share.metadata == "private" for share in self.sharing.values())
-        question = messages.AskLabels(run=self._run, columns=tuple(columns), rho=rho)
+        question = messages.AskLabels(run=self.run, columns=tuple(columns), rho=rho)
         asked, replies = self._ask(question, messages.Labels, rho * charged)
         self._spent["training"] += asked.rho * charged
         for site, share in self.sharing.items():
@@ -120,15 +140,24 @@ class Federation:
         """The lowest and highest step of each column, if every site shares exact metadata."""
         if not scales or any(share.metadata != "exact" for share in self.sharing.values()):
             return {}
-        _, replies = self._ask(messages.AskRanges(run=self._run, scales=dict(scales)), messages.Ranges)
+        _, replies = self._ask(messages.AskRanges(run=self.run, scales=dict(scales)), messages.Ranges)
         self._sent_exactly[f"Every site sent its exact minimum and maximum of: {', '.join(scales)}."] = None
         ends = {name: [end for reply in replies.values() for end in reply.steps.get(name, ())] for name in scales}
         return {name: (min(found), max(found)) for name, found in ends.items() if found}
 
+    def pseudonyms(self) -> dict[str, Words]:
+        replies = self._ask(messages.AskPseudonyms(run=self.run), messages.Pseudonyms)[1]
+        self._sent_exactly["Each site sent a pseudonym for each person, and features of single rows."] = None
+        return {site: reply.pseudonyms for site, reply in replies.items()}
+
+    def count_as_rows(self, people: int) -> None:
+        """Sums over a vertical study's sites count each person many times, and the others' columns as missing."""
+        self._row_counts, self.column_counts = [(people, 1.0)], None
+
     def pooled_rows(self) -> list[pa.Table]:
         """Every site's training rows, for a baseline without privacy."""
         assert isinstance(self._transport, LocalFiles), "such a method is refused for sites on other machines"
-        rows = self._transport.training_rows(self._run)
+        rows = self._transport.training_rows(self.run)
         self._sent_exactly[f"The sites' rows were pooled, to train {self.terms.method.name}."] = None
         return rows
 
@@ -137,7 +166,7 @@ class Federation:
         watcher().detail("each site scores the table")
         # Never replayed: a resumed run must be judged on the table that it releases.
         self._sequence = len(self._journal)
-        question = messages.AskScores(run=self._run, encoding=encoding, synthetic=to_bytes(synthetic))
+        question = messages.AskScores(run=self.run, encoding=encoding, synthetic=to_bytes(synthetic))
         replies = self._ask(question, messages.Scores)[1]
         shared = {site: reply.scores for site, reply in replies.items() if self.sharing[site].metrics == "exact"}
         for site in shared:
@@ -145,7 +174,7 @@ class Federation:
         return shared
 
     def cumulative(self) -> dict[str, Guarantee]:
-        replies = self._request(messages.AskCumulative(run=self._run), messages.Cumulative)
+        replies = self._request(messages.AskCumulative(run=self.run), messages.Cumulative)
         return {site: reply.spent for site, reply in replies.items()}
 
     def rho_by_stage(self) -> dict[str, float]:
@@ -170,36 +199,41 @@ class Federation:
         for _ in range(MOST_RESTARTS_IN_A_ROUND):
             try:
                 if self._key_set is None:
-                    reserved = self._request(messages.Reserve(run=self._run, terms=self.terms), messages.Reserved)
+                    reserved = self._request(messages.Reserve(run=self.run, terms=self.terms), messages.Reserved)
                     self.sharing = {site: reply.share for site, reply in reserved.items()}
                     keys = {site: reply.key for site, reply in reserved.items()}
-                    self._request(messages.ShareKeys(run=self._run, keys=keys), messages.Done)
+                    self._request(messages.ShareKeys(run=self.run, keys=keys), messages.Done)
                     self._key_set = key_set_id(keys)
                 return act()
             except KeysNeeded as lost:
                 self._key_set, reason = None, str(lost)
         raise Refusal(reason)
 
-    def _send(self, question: bytes, reply: type[Record]) -> dict[str, bytes]:
+    def _send(self, question: bytes, reply: type[R]) -> tuple[dict[str, bytes], dict[str, R]]:
         raw = self._transport.exchange(question)
-        for site, share in replies_of(reply, raw).items():
+        replies = replies_of(reply, raw)
+        for site, share in replies.items():
             if isinstance(share, messages.MaskedShare) and share.key_set != self._key_set:
                 raise KeysNeeded(f"Site {site} answered under other keys.")
-        return raw
+        return raw, replies
 
     def _request(self, request: messages.Request, reply: type[R]) -> dict[str, R]:
         return replies_of(reply, self._transport.exchange(messages.serialised(request)))
 
-    def _ask(self, question: Asked, reply: type[R], rho: float = 0.0) -> tuple[Asked, dict[str, R]]:
+    def _ask(
+        self, question: Asked, reply: type[R], rho: float = 0.0, journal_replies: bool = True
+    ) -> tuple[Asked, dict[str, R]]:
         numbered = question.model_copy(update={"sequence": self._sequence})
         entry = self._journal.enter(self._sequence, self.stage, rho, messages.serialised(numbered))
         asked = messages.REQUESTS.validate_json(entry.question)
         if _subject(asked) != _subject(question):
             raise Refusal("This run cannot be resumed: it was begun by another version of fedsynth.")
-        raw = entry.replies or self._with_keys(lambda: self._send(entry.question, reply))
-        replies = replies_of(reply, raw)
-        if not entry.replies:
-            self._journal.record_replies(self._sequence, raw)
+        if entry.replies:
+            replies = replies_of(reply, entry.replies)
+        else:
+            raw, replies = self._with_keys(lambda: self._send(entry.question, reply))
+            if journal_replies:
+                self._journal.record_replies(self._sequence, raw)
         self._sequence += 1
         return cast(Asked, asked), replies
 

@@ -34,6 +34,8 @@ def pooled_evidence(federation: Federation, synthetic: pa.Table, encoding: Encod
     holdout = _Holdout(federation, Rows(synthetic), encoding)
     if not federation.terms.evaluation.holdout:
         holdout.evidence.gaps = dict.fromkeys(SHARES, "nobody was held out")
+    elif federation.terms.vertical:
+        holdout.evidence.gaps = dict.fromkeys(SHARES, "no site holds whole rows")
     elif all(share.metrics == "none" for share in federation.sharing.values()):
         holdout.evidence.gaps = dict.fromkeys(SHARES, "no site shares metrics")
     else:

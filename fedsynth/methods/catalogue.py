@@ -15,6 +15,14 @@ METHODS = {
     "bayes-net": "fedsynth.methods.bayes_net.recipe:BayesNet",
     "cart": "fedsynth.methods.cart.recipe:Cart",
     "genetic": "fedsynth.methods.genetic.recipe:Genetic",
+    "fdp-ctgan": "fedsynth.methods.neural.private_gans:FdpCtgan",
+    "dpgan": "fedsynth.methods.neural.private_gans:Dpgan",
+    "ht-fed-gan": "fedsynth.methods.neural.private_gans:HtFedGan",
+    "sgde": "fedsynth.methods.neural.vaes:Sgde",
+    "dpd-fvae": "fedsynth.methods.neural.vaes:DpdFvae",
+    "fed-tgan": "fedsynth.methods.neural.open_gans:FedTgan",
+    "fed-gan": "fedsynth.methods.neural.open_gans:FedGan",
+    "gtv": "fedsynth.methods.neural.gtv:Gtv",
     "sdv-copula": "fedsynth.methods.sdv_baselines:Copula",
     "sdv-ctgan": "fedsynth.methods.sdv_baselines:Ctgan",
     "sdv-tvae": "fedsynth.methods.sdv_baselines:Tvae",
@@ -40,4 +48,7 @@ def chosen_method(study: "Study") -> "Method":
         raise Refusal(
             f"{subject} gives no differential privacy. It needs `--epsilon off`, which every site must allow."
         )
+    if method.vertical != bool(study.vertical):
+        raise Refusal("A study with `vertical` needs the method gtv, and gtv needs such a study.")
+    method.check(study)
     return method

@@ -16,10 +16,14 @@ CLEARLY_PRESENT = 3.0
 
 class Independent(Method):
     def train(self, federation: Federation, encoding: Encoding, context: Context) -> Mixture:
-        measured = federation.sum(ColumnCounts(encoding=encoding), rho=federation.rho_left())
-        tables = zip(encoding.codings, noisy_tables(measured), strict=True)
-        shares = [_shares(coding, *table, federation.noisy_rows()) for coding, table in tables]
+        shares = noisy_shares(federation, encoding, rho=federation.rho_left())
         return Mixture(np.ones(1), [column[None] for column in shares])
+
+
+def noisy_shares(federation: Federation, encoding: Encoding, *, rho: float) -> list[Floats]:
+    measured = federation.sum(ColumnCounts(encoding=encoding), rho=rho)
+    tables = zip(encoding.codings, noisy_tables(measured), strict=True)
+    return [_shares(coding, *table, federation.noisy_rows()) for coding, table in tables]
 
 
 def generated_states(coding: Coding, noisy: Floats, sigma: float) -> Flags:

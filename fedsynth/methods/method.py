@@ -10,6 +10,7 @@ import numpy as np
 from fedsynth.federation.federation import Federation
 from fedsynth.models.generator import Generator
 from fedsynth.study.record import Record
+from fedsynth.study.study import Study
 from fedsynth.tables.encoding import Encoding
 
 
@@ -26,6 +27,10 @@ class Method(Record):
 
     private: ClassVar[bool] = True
     pools_rows: ClassVar[bool] = False
+    vertical: ClassVar[bool] = False
+
+    def check(self, study: Study) -> None:
+        """Refuse a study that the method cannot serve, before anything is spent."""
 
     @abstractmethod
     def train(self, federation: Federation, encoding: Encoding, context: Context) -> Generator:

@@ -29,6 +29,7 @@ GENERATORS = {
     "mixture": "fedsynth.models.mixture:Mixture",
     "pool": "fedsynth.models.pool:Pool",
     "chain": "fedsynth.models.chain:Chain",
+    "decoders": "fedsynth.models.neural:Decoders",
 }
 
 

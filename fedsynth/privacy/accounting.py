@@ -44,6 +44,11 @@ class Cost:
     def within(self, limit: "Cost") -> bool:
         return bool((self.curve <= limit.curve).all()) and self.threshold_delta <= limit.threshold_delta
 
+    def share_of(self, limit: "Cost") -> float:
+        """Measured at the highest order that the limit bounds; zero if it bounds none."""
+        bounded = np.isfinite(limit.curve)
+        return float(self.curve[bounded][-1] / limit.curve[bounded][-1]) if bounded.any() else 0.0
+
     def epsilon(self, *, conversion_delta: float) -> float:
         """The epsilon that holds with a delta of `conversion_delta + threshold_delta`."""
         return max(0.0, float(np.min(self.curve + _conversion(conversion_delta)))) if self.curve.any() else 0.0
@@ -84,5 +89,14 @@ class Allowance:
         return Cost.of(rho=rho if self.private else math.inf, threshold_delta=threshold_delta)
 
     @property
+    def order(self) -> float:
+        """The order at which `rho` gives the run's epsilon."""
+        return float(ORDERS[np.argmin(self.rho * ORDERS + _conversion(self.conversion_delta))])
+
+    def up_to(self, *, rho: float, threshold_delta: float = 0.0) -> Cost:
+        """A limit on costs. Higher orders than the run's own are left free, as DP-SGD needs."""
+        return Cost(np.where(self.order >= ORDERS, self.cost(rho=rho).curve, math.inf), threshold_delta)
+
+    @property
     def whole(self) -> Cost:
-        return self.cost(rho=self.rho, threshold_delta=self.threshold_delta)
+        return self.up_to(rho=self.rho, threshold_delta=self.threshold_delta)

@@ -26,7 +26,7 @@ TABLES = [
         open INTEGER NOT NULL DEFAULT 1)""",
     """charges (run TEXT REFERENCES runs, sequence INTEGER, time TEXT DEFAULT CURRENT_TIMESTAMP,
         part TEXT NOT NULL, what TEXT NOT NULL, curve BLOB NOT NULL, threshold_delta REAL NOT NULL,
-        question_hash BLOB NOT NULL, reply BLOB, PRIMARY KEY (run, sequence))""",
+        rounds INTEGER NOT NULL, question_hash BLOB NOT NULL, reply BLOB, PRIMARY KEY (run, sequence))""",
 ]
 
 MASKED_SUM, WITHOUT_ROWS = "masked sum", ", without rows"
@@ -38,12 +38,15 @@ Part = Literal["training", "holdout"]
 
 @dataclass(frozen=True)
 class Charge:
+    """The rounds of one training are `recurring`: each takes the place of the last, and carries its cost on."""
+
     run: str
     sequence: int
     question_hash: bytes
     part: Part
     what: str
     cost: Cost
+    recurring: bool = False
 
 
 @dataclass(frozen=True)
@@ -57,6 +60,7 @@ class Entry:
     what: str
     cost: Cost
     reserved: Cost
+    rounds: int
     reply: bytes
 
 
@@ -89,8 +93,11 @@ class Ledger:
             if db.total_changes:
                 _enforce_cap(_cap(db), _total(db, with_reservations=True), allowance.private, "This run")
 
-    def answer_once(self, charge: Charge, answer: Callable[[], bytes]) -> bytes:
-        """Commit the charge together with its reply. A repeat gets the same bytes and costs nothing."""
+    def answer_once(self, charge: Charge, answer: Callable[[bytes | None], bytes]) -> bytes:
+        """Commit the charge together with its reply. A repeat gets the same bytes and costs nothing.
+
+        `answer` is given the reply of the last round, if there was one.
+        """
         with self._database.transaction() as db:
             run = db.execute("SELECT * FROM runs WHERE run = ? AND open", (charge.run,)).fetchone()
             if run is None:
@@ -102,22 +109,28 @@ class Ledger:
                 return bytes(earlier["reply"])
             if not (_by_part(db, charge.run)[charge.part] + charge.cost).within(_cost(run)):
                 raise Refusal("This question would spend more than the run reserved.")
-            reply = answer()
+            cost, rounds = charge.cost, 1
+            if last := _last_round(db, charge):
+                if last["sequence"] > charge.sequence:
+                    raise Refusal(f"Round {charge.sequence} of this run is over.")
+                cost, rounds = cost + _cost(last), rounds + last["rounds"]
+                db.execute("DELETE FROM charges WHERE run = ? AND sequence = ?", (charge.run, last["sequence"]))
+            reply = answer(last["reply"] if last else None)
             db.execute(
-                "INSERT INTO charges (run, sequence, part, what, curve, threshold_delta, question_hash, reply) "
-                "VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-                (*key, charge.part, charge.what, *_stored(charge.cost), charge.question_hash, reply),
+                "INSERT INTO charges (run, sequence, part, what, curve, threshold_delta, rounds, question_hash, reply) "
+                "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                (*key, charge.part, charge.what, *_stored(cost), rounds, charge.question_hash, reply),
             )
             return reply
 
     def close(self, run: str) -> None:
-        """Free what the run reserved and did not spend. Of its sums, only the sizes are kept."""
+        """Free what the run reserved and did not spend. Of its sums and weights, only the sizes are kept."""
         with self._database.transaction() as db:
             db.execute("UPDATE runs SET open = 0 WHERE run = ?", (run,))
             db.execute(
-                "UPDATE charges SET reply = CAST(json_remove(CAST(reply AS TEXT), '$.words.data') AS BLOB) "
-                "WHERE run = ? AND what LIKE ?",
-                (run, f"{MASKED_SUM}%"),
+                "UPDATE charges SET reply = CAST(json_remove(CAST(reply AS TEXT), '$.words.data', '$.values.data', "
+                "'$.pseudonyms.data', '$.kept') AS BLOB) WHERE run = ? AND json_valid(CAST(reply AS TEXT))",
+                (run,),
             )
             db.execute("DELETE FROM runs WHERE run = ? AND run NOT IN (SELECT run FROM charges)", (run,))
 
@@ -127,7 +140,7 @@ class Ledger:
 
     def sums_answered(self, run: str) -> int:
         with self._database.transaction() as db:
-            count = "SELECT COUNT(*) FROM charges WHERE run = ? AND what LIKE ?"
+            count = "SELECT TOTAL(rounds) FROM charges WHERE run = ? AND what LIKE ?"
             return int(db.execute(count, (run, f"{MASKED_SUM}%")).fetchone()[0])
 
     def runs_allowed(self, allowance: Allowance) -> int | None:
@@ -154,7 +167,7 @@ class Ledger:
             rows = db.execute("SELECT * FROM charges WHERE run = COALESCE(?, run) ORDER BY rowid", (run,))
             return [
                 Entry(
-                    **{column: row[column] for column in ("time", "run", "part", "what", "reply")},
+                    **{column: row[column] for column in ("time", "run", "part", "what", "rounds", "reply")},
                     study=runs[row["run"]]["study"],
                     cost=_cost(row),
                     reserved=_cost(runs[row["run"]]),
@@ -188,7 +201,7 @@ class _Total:
         return Guarantee(epsilon=round(epsilon, 6) if math.isfinite(epsilon) else None, delta=delta)
 
     def plus(self, allowance: Allowance, runs: int) -> "_Total":
-        more = allowance.cost(rho=runs * allowance.rho, threshold_delta=runs * allowance.threshold_delta)
+        more = allowance.up_to(rho=runs * allowance.rho, threshold_delta=runs * allowance.threshold_delta)
         earlier = [self.conversion_delta] if self.cost.curve.any() else []
         return _Total(self.cost + more, min([*earlier, allowance.conversion_delta]))
 
@@ -236,6 +249,11 @@ def _enforce_cap(cap: Cap | None, after: _Total, private: bool, subject: str) ->
 def _cap(db: sqlite3.Connection) -> Cap | None:
     row = db.execute("SELECT * FROM cap").fetchone()
     return Cap(**row) if row else None
+
+
+def _last_round(db: sqlite3.Connection, charge: Charge) -> sqlite3.Row | None:
+    same = "SELECT * FROM charges WHERE run = ? AND what = ?"
+    return db.execute(same, (charge.run, charge.what)).fetchone() if charge.recurring else None
 
 
 def _by_part(db: sqlite3.Connection, run: str) -> dict[str, Cost]:

@@ -19,6 +19,8 @@ SMALLEST_SCALE = 16.0
 ROUNDING_UNITS = 2.0
 # The grid is so fine that rounding adds one part in this many to the sensitivity.
 GRID_FINENESS = 1024.0
+# The grid of weighted network weights, which bring their own noise.
+AVERAGE_UNITS = 2.0**20
 
 
 def add_noise(counts: Integers, *, scale: float) -> Integers:
@@ -55,5 +57,9 @@ class NoisePlan:
         return (add_noise(on_grid, scale=self.site_scale) if self.private else on_grid).astype(np.uint64)
 
     def total(self, masked_shares: list[Words]) -> Floats:
-        """Masks cancel modulo 2⁶⁴."""
-        return np.asarray(np.sum(masked_shares, axis=0, dtype=np.uint64).astype(np.int64) / self.units)
+        return np.asarray(unmasked(masked_shares) / self.units)
+
+
+def unmasked(masked_shares: list[Words]) -> Integers:
+    """Masks cancel modulo 2⁶⁴."""
+    return np.asarray(np.sum(masked_shares, axis=0, dtype=np.uint64).astype(np.int64))

@@ -6,17 +6,26 @@ from typing import Generic, TypeVar
 
 import pyarrow as pa
 
-from fedsynth.arrays import Floats, Integers
+from fedsynth.arrays import Floats, Integers, Words
 from fedsynth.study.record import Record
 from fedsynth.tables.cells import Cells, cells_of
 from fedsynth.tables.encoding import Encoding
 
 
+@dataclass(frozen=True)
+class Match:
+    """In a vertical study: each row's pseudonym, in rising order, and the seed that the sites share."""
+
+    site: str
+    pseudonyms: Words
+    seed: int
+
+
 class Rows:
     """The real rows that a query may read: the modelled columns of one part of a site's snapshot."""
 
-    def __init__(self, table: pa.Table) -> None:
-        self.table = table
+    def __init__(self, table: pa.Table, match: Match | None = None) -> None:
+        self.table, self.match = table, match
         self._encoded: tuple[Encoding, Integers] | None = None
 
     def __len__(self) -> int:

@@ -77,6 +77,10 @@ SUMS = {
     "triple products": "sums that show how three columns are linked",
     "leaf counts": "counts of values within the groups of rows that a tree forms",
     "candidate scores": "how well candidate tables match the rows",
+    "GAN training": "a GAN's weights or gradients, or rows that it made",
+    "split GAN training": "a critic's features of single rows, gradients, and the site's part of a generator",
+    "VAE training": "a VAE's weights",
+    "distances training": "how far the site's columns are from the pool's",
     "predictions": "how often a model of the synthetic table is right",
 }
 

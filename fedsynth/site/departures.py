@@ -18,13 +18,15 @@ def part_in_run(ledger: Ledger, run: str, terms: Terms, sharing: Sharing, sites:
 
 
 def departure(entry: Entry) -> Departure:
-    cost, private = entry.cost.curve[0], math.isfinite(entry.reserved.curve[0])
+    private = math.isfinite(entry.reserved.curve[0])
     kind = entry.what.removeprefix(f"{MASKED_SUM}: ")
     what = SUMS.get(kind.removesuffix(WITHOUT_ROWS), kind)
     content = _content(entry.reply, private)
+    if entry.rounds > 1:
+        content += f" As many in each of {entry.rounds:,} rounds."
     if kind.endswith(WITHOUT_ROWS):
         content += " No row is counted in them."
-    share = cost / entry.reserved.curve[0] if cost and private else None
+    share = entry.cost.share_of(entry.reserved) or None
     return Departure(entry.time, entry.part, what[0].upper() + what[1:], share, content)
 
 
@@ -32,6 +34,10 @@ def _content(reply: bytes, noisy: bool) -> str:
     match json.loads(reply):
         case {"words": {"shape": [count]}}:
             return f"{count:,} masked{', noisy' * noisy} number{'s' * (count > 1)}."
+        case {"values": {"shape": [count]}}:
+            return f"In the clear: {count:,}{' noisy' * noisy} numbers, and the site's size."
+        case {"pseudonyms": {"shape": [count]}}:
+            return f"In the clear: {count:,} keyed hashes, one for each person."
         case {"labels": labels}:
             named = [f"{column}: {quoted(texts, most=len(texts))}" for column, texts in labels.items() if texts]
             return f"In the clear: {'; '.join(named) or 'no label'}."

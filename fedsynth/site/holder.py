@@ -70,11 +70,11 @@ class Holder:
             cap = self._settings.budget or self._folder.ledger.balance().cap
             return f"{total}; cap: epsilon {cap.epsilon:g}" if cap and cap.epsilon else f"{total}; no cap"
 
-    def approve(self, run: str, terms: Terms) -> None:
+    def approve(self, run: str, terms: Terms, secret: bytes) -> None:
         with self._at_this_site():
             if self._settings.budget:
                 self._folder.ledger.set_cap(self._settings.budget)
-            Snapshot.take(self._table(terms), terms, self._folder.snapshot(run))
+            Snapshot.take(self._table(terms), terms, self._folder.snapshot(run), secret)
             self._harmonised = None
             del self._source
 

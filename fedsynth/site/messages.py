@@ -4,11 +4,12 @@ from typing import Annotated, Literal
 
 from pydantic import Field, StringConstraints, TypeAdapter
 
-from fedsynth.arrays import WordsField
+from fedsynth.arrays import FloatsField, SinglesField, WordsField
 from fedsynth.privacy.accounting import Guarantee
 from fedsynth.privacy.ledger import Part
 from fedsynth.privacy.masking import SignedKey
 from fedsynth.queries.catalogue import AnyQuery
+from fedsynth.site.learners.catalogue import AnyLearner
 from fedsynth.study.record import Record
 from fedsynth.study.sites import Sharing
 from fedsynth.study.study import Terms
@@ -69,10 +70,33 @@ class AskSum(Question):
     part: Part
 
 
+class SiteNoise(Record):
+    """Clip the site's whole update, and add noise in the masked sum."""
+
+    clip: Annotated[float, Field(ge=1e-3, le=1e3)]
+    rho: Rho
+
+
+class AskRound(Question):
+    """One round of local training, at every site or at `only`. `count_rho` buys the site's noisy size."""
+
+    kind: Literal["round"] = "round"
+    learner: AnyLearner
+    inputs: dict[str, SinglesField]
+    averaged: bool = True
+    only: str | None = None
+    count_rho: Rho | None = None
+    site_noise: SiteNoise | None = None
+
+
 class AskLabels(Question):
     kind: Literal["labels"] = "labels"
     columns: Annotated[tuple[str, ...], Field(min_length=1)]
     rho: Rho
+
+
+class AskPseudonyms(Question):
+    kind: Literal["pseudonyms"] = "pseudonyms"
 
 
 class AskRanges(Question):
@@ -114,9 +138,21 @@ class MaskedShare(Record):
     key_set: bytes
 
 
+class Trained(Record):
+    kind: Literal["trained"] = "trained"
+    values: SinglesField
+    counts: FloatsField
+    loss: float
+
+
 class Labels(Record):
     kind: Literal["labels"] = "labels"
     labels: dict[str, list[str]]
+
+
+class Pseudonyms(Record):
+    kind: Literal["pseudonyms"] = "pseudonyms"
+    pseudonyms: WordsField
 
 
 class Ranges(Record):
@@ -137,9 +173,9 @@ class Refused(Record):
     cause: str = "Refusal"
 
 
-AnyQuestion = AskSum | AskLabels | AskRanges | AskScores
+AnyQuestion = AskSum | AskRound | AskLabels | AskPseudonyms | AskRanges | AskScores
 AnyRequest = Begin | Reserve | ShareKeys | AskCumulative | AskRoom | End | AnyQuestion
-Reply = Reserved | Cumulative | Room | Done | MaskedShare | Labels | Ranges | Scores | Refused
+Reply = Reserved | Cumulative | Room | Done | MaskedShare | Trained | Labels | Pseudonyms | Ranges | Scores | Refused
 
 REQUESTS: TypeAdapter[AnyRequest] = TypeAdapter(Annotated[AnyRequest, Field(discriminator="kind")])
 REPLIES: TypeAdapter[Reply] = TypeAdapter(Annotated[Reply, Field(discriminator="kind")])

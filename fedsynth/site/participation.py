@@ -1,11 +1,12 @@
 """One site in one run: what it charges for each question, and what it answers."""
 
 import hashlib
+import math
 from collections.abc import Callable
 
 import numpy as np
 
-from fedsynth.arrays import WordsField
+from fedsynth.arrays import Words, WordsField
 from fedsynth.errors import KeysNeeded, Refusal
 from fedsynth.privacy.accounting import Allowance, Cost
 from fedsynth.privacy.ledger import MASKED_SUM, WITHOUT_ROWS, Charge, Part
@@ -17,6 +18,7 @@ from fedsynth.site.folder import SiteFolder
 from fedsynth.site.metadata import common_labels, exact_labels, exact_ranges
 from fedsynth.site.scoring import Scoring
 from fedsynth.site.snapshot import Snapshot
+from fedsynth.site.training import Round, Trainer, round_cost
 from fedsynth.study.record import Record
 from fedsynth.study.sites import Sharing
 
@@ -32,10 +34,11 @@ class NoisyShare(Record):
 class Participation:
     def __init__(self, run: str, folder: SiteFolder, share: Sharing, roster: Roster) -> None:
         self._run, self._folder, self._share, self._roster = run, folder, share, roster
-        self._snapshot = Snapshot.open(folder.snapshot(run))
+        self._snapshot = Snapshot.open(folder.snapshot(run), folder.name)
         self._terms = self._snapshot.terms
         self._allowance = Allowance.of(self._terms)
         self._context = run_context(run, roster, self._terms.model_dump_json())
+        self._trainer = Trainer(self._snapshot.parts["training"], self._terms, len(roster))
         self._offer: KeyOffer | None = None
         self._masks: Masks | None = None
 
@@ -57,8 +60,12 @@ class Participation:
         match question:
             case messages.AskSum():
                 return self._masked_sum(question)
+            case messages.AskRound():
+                return self._round(question)
             case messages.AskLabels():
                 return self._labels(question)
+            case messages.AskPseudonyms():
+                return self._pseudonyms(question)
             case messages.AskRanges():
                 return self._ranges(question)
             case messages.AskScores():
@@ -72,9 +79,8 @@ class Participation:
         reply: Callable[[], Record],
         part: Part = "training",
     ) -> bytes:
-        """The one way out for anything computed from rows."""
         charge = Charge(self._run, question.sequence, _hash(question), part, what, cost)
-        return self._folder.ledger.answer_once(charge, lambda: messages.serialised(reply()))
+        return self._folder.ledger.answer_once(charge, lambda _: messages.serialised(reply()))
 
     def _masked_sum(self, question: messages.AskSum) -> bytes:
         """The ledger keeps the noisy share, so new keys change its masks but never its noise."""
@@ -85,8 +91,32 @@ class Participation:
         what = f"{MASKED_SUM}: {question.query.kind}{WITHOUT_ROWS * withheld}"
         cost = self._allowance.cost(rho=question.rho)
         stored = self._charged(question, what, cost, lambda: self._noisy_share(question, withheld), question.part)
-        words = self._masks.masked(NoisyShare.model_validate_json(stored).words, question.sequence, _hash(question))
-        return messages.serialised(messages.MaskedShare(words=words, key_set=self._masks.key_set))
+        return _masked(self._masks, NoisyShare.model_validate_json(stored).words, question.sequence, _hash(question))
+
+    def _round(self, question: messages.AskRound) -> bytes:
+        if self._masks is None:
+            raise KeysNeeded
+        if question.only not in (None, self._folder.name):
+            return messages.serialised(messages.Trained(values=np.zeros(0), counts=np.zeros(0), loss=0))
+        masked = question.site_noise or question.averaged
+        if not masked and self._share.metadata == "none":
+            raise Refusal("It sends nothing but masked sums, and this method asks for its own network.")
+
+        def train(last: bytes | None) -> bytes:
+            return messages.serialised(
+                self._trainer.round(question, Round.model_validate_json(last).kept if last else None)
+            )
+
+        what = f"{MASKED_SUM}: " * bool(masked) + f"{question.learner.kind} training"
+        cost = round_cost(question, self._terms)
+        charge = Charge(self._run, question.sequence, _hash(question), "training", what, cost, recurring=True)
+        done = Round.model_validate_json(self._folder.ledger.answer_once(charge, train))
+        if done.words is not None:
+            return _masked(self._masks, done.words, question.sequence, charge.question_hash)
+        assert done.values is not None
+        return messages.serialised(
+            messages.Trained(values=done.values[:-1], counts=done.kept.counts, loss=done.values[-1])
+        )
 
     def _noisy_share(self, question: messages.AskSum, withheld: bool) -> NoisyShare:
         query = question.query
@@ -132,6 +162,13 @@ class Participation:
             lambda: messages.Ranges(steps=exact_ranges(rows, question.scales)),
         )
 
+    def _pseudonyms(self, question: messages.AskPseudonyms) -> bytes:
+        match = self._snapshot.parts["training"].match
+        if match is None:
+            raise Refusal("It sends pseudonyms only in a vertical study.")
+        cost = Cost.of(rho=math.inf)
+        return self._charged(question, "pseudonyms", cost, lambda: messages.Pseudonyms(pseudonyms=match.pseudonyms))
+
     def _scores(self, question: messages.AskScores) -> bytes:
         scoring = Scoring(self._folder, self._snapshot, question)
         reply = messages.serialised(messages.Scores(scores={}))
@@ -139,6 +176,11 @@ class Participation:
             reply = self._charged(question, "exact scores", Cost(), lambda: messages.Scores(scores=scoring.figures))
         scoring.write_page(self._share, len(self._roster))
         return reply
+
+
+def _masked(masks: Masks, share: Words, sequence: int, question_hash: bytes) -> bytes:
+    words = masks.masked(share, sequence, question_hash)
+    return messages.serialised(messages.MaskedShare(words=words, key_set=masks.key_set))
 
 
 def _hash(question: messages.Question) -> bytes:

@@ -33,7 +33,9 @@ class Scoring:
             for name in (SCORES, PAGE):
                 (results / name).unlink(missing_ok=True)
             synthetic = from_bytes(question.synthetic)
-            variables = encoded_variables(question.encoding, self._terms.modelled)
+            elsewhere = self._terms.held_elsewhere(folder.name)
+            own = {name: column for name, column in self._terms.modelled.items() if name not in elsewhere}
+            variables = encoded_variables(question.encoding, own)
             tables = snapshot.parts["training"].table, snapshot.parts["holdout"].table, synthetic
             marked = snapshot.marked["training"], snapshot.marked["holdout"]
             self._evidence = evidence = evidence_of(Comparison.of(variables, self._terms.evaluation, tables, marked))

@@ -38,6 +38,7 @@ class SiteFile(SiteSettings):
     methods: tuple[str, ...] = ("moments", "independent")
     colluding_sites: Annotated[int, Field(ge=0)] = 1
     person: str | None = None
+    matching_secret: Annotated[str, Field(min_length=20)] | None = None
     max_sites_per_person: Annotated[int, Field(ge=1)] = 1
 
     @classmethod
@@ -65,5 +66,7 @@ class SiteFile(SiteSettings):
                 yield f"The site needs `privacy.{setting}` of at least {getattr(self, setting)}."
         if self.person and privacy.person != self.person:
             yield f"The site needs `privacy.person: {self.person}`."
+        if terms.vertical and not self.matching_secret:
+            yield "A vertical study needs the site's `matching_secret`, agreed with the other sites."
         if terms.simulated:
             yield "The study calls its sites simulated."

@@ -12,7 +12,8 @@ from fedsynth.arrays import Flags
 from fedsynth.errors import Refusal
 from fedsynth.home import private_folder, write_private
 from fedsynth.privacy.ledger import Part
-from fedsynth.queries.query import Rows
+from fedsynth.queries.query import Match, Rows
+from fedsynth.site.matching import batch_seed, pseudonyms
 from fedsynth.site.people import held_out, person_of_each_row, within_cap
 from fedsynth.study.study import Terms
 from fedsynth.tables.cells import cells_of, from_bytes, of_rows
@@ -26,8 +27,12 @@ class Snapshot:
     marked: dict[Part, Flags]  # one row of each person
 
     @staticmethod
-    def take(table: pa.Table, terms: Terms, folder: Path) -> None:
-        """Ids and dropped columns are left behind, so no query can reach them."""
+    def take(table: pa.Table, terms: Terms, folder: Path, secret: bytes) -> None:
+        """Ids and dropped columns are left behind, so no query can reach them. `secret` is for vertical studies."""
+        names = None
+        if terms.vertical and terms.privacy.person:
+            names = pseudonyms(table, terms.privacy.person, secret, run=folder.name)
+            table, names = table.take(np.argsort(names)), np.sort(names)
         people = person_of_each_row(table, terms.privacy.person)
         kept = within_cap(people, terms.privacy.max_rows_per_person)
         out = held_out(people, terms.evaluation.holdout)
@@ -36,15 +41,26 @@ class Snapshot:
         for part, rows in (("training", kept & ~out), ("holdout", kept & out)):
             _write(pa.table({name: of_rows(cells, rows) for name, cells in columns.items()}), folder / f"{part}.arrow")
             write_private(folder / f"{part}.marks", within_cap(people[rows], 1).tobytes())
+        if names is not None:
+            write_private(
+                folder / "match", np.append(batch_seed(secret, run=folder.name), names[kept & ~out]).tobytes()
+            )
         write_private(folder / "terms.json", terms.model_dump_json().encode())
 
     @classmethod
-    def open(cls, folder: Path) -> "Snapshot":
+    def open(cls, folder: Path, site: str) -> "Snapshot":
         if not (folder / "terms.json").exists():
             raise Refusal("It has not approved this run, or the run has ended.")
+        matches: dict[Part, Match] = {}
+        if (folder / "match").exists():
+            words = np.fromfile(folder / "match", "<u8")
+            matches["training"] = Match(site, words[1:], int(words[0]))
         return cls(
             Terms.model_validate_json((folder / "terms.json").read_bytes()),
-            {part: Rows(from_bytes((folder / f"{part}.arrow").read_bytes())) for part in get_args(Part)},
+            {
+                part: Rows(from_bytes((folder / f"{part}.arrow").read_bytes()), matches.get(part))
+                for part in get_args(Part)
+            },
             {part: np.fromfile(folder / f"{part}.marks", bool) for part in get_args(Part)},
         )
 

@@ -80,11 +80,32 @@ class Terms(Record):
     evaluation: Evaluation = Evaluation()
     rows: Annotated[int, Field(ge=1, le=MAX_ROWS)] | None = None
     simulated: bool = False
+    vertical: dict[str, tuple[str, ...]] | None = None  # each site's columns, where sites hold the same people
 
     @model_validator(mode="after")
     def _rules_fit_the_columns(self) -> Self:
         check_rules(self.rules, self.columns)
         return self
+
+    @model_validator(mode="after")
+    def _vertical_is_whole(self) -> Self:
+        if self.vertical is None:
+            return self
+        held, privacy = [name for names in self.vertical.values() for name in names], self.privacy
+        if not 2 <= len(self.vertical) <= 16 or len(set(held)) < len(held) or privacy.person in held:
+            raise ValueError("`vertical` lists 2 to 16 sites, and each column but the key under one of them")
+        if unheld := [name for name in self.modelled if name not in held]:
+            raise ValueError(f'`vertical` does not say which site holds "{unheld[0]}"')
+        if not privacy.person or privacy.max_rows_per_person > 1 or self.rules:
+            raise ValueError("a vertical study needs `privacy.person` as its key, one row a person, and no rules")
+        return self
+
+    def held_elsewhere(self, site: str) -> list[str]:
+        return [name for other, names in (self.vertical or {}).items() if other != site for name in names]
+
+    def as_held(self, site: str, settings: SiteSettings) -> SiteSettings:
+        """To a site of a vertical study, the others' columns are ones that it did not collect."""
+        return settings.model_copy(update={"absent": (*settings.absent, *self.held_elsewhere(site))})
 
     @property
     def measured(self) -> dict[str, Column]:
@@ -130,6 +151,8 @@ class Study(Terms):
     def _one_kind_of_site(self) -> Self:
         if bool(self.sites) == bool(self.remote_sites) or len(set(self.site_names)) < len(self.site_names):
             raise ValueError("`sites` must name at least one site, and each once")
+        if self.vertical and self.vertical.keys() != set(self.site_names):
+            raise ValueError("`vertical` and `sites` must name the same sites")
         if self.remote_sites and not self.modelled:
             raise ValueError("a study across machines must list its `columns`; `age:` alone asks for discovery")
         return self
@@ -152,7 +175,8 @@ class Study(Terms):
     def terms(self, header: list[str]) -> Terms:
         """The terms with an entry for every column of `header`, in its order."""
         columns = {name: self.column(name) for name in header}
-        for name in {name for site in self.sites.values() for name in site.absent} & columns.keys():
+        absent = [site.absent for site in self.sites.values()] + list((self.vertical or {}).values())
+        for name in set().union(*absent) & columns.keys():
             if isinstance(columns[name], Modelled):
                 # Barring missing cells would bar that site's people from the model, and so bend every column.
                 columns[name] = columns[name].model_copy(update={"required": False})

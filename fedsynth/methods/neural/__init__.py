@@ -1,0 +1,1 @@
+"""The published neural methods, each a choice of learner, placement and schedule."""

@@ -1,0 +1,64 @@
+"""The pieces of a GAN's step, wherever each network lives."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+
+from fedsynth.models.layout import Layout
+from fedsynth.models.networks import Decoder, perceptron
+
+TEMPERATURE = 0.2
+GRADIENT_PENALTY = 10.0
+# The weight of the newest generator in the running mean that a split GAN hands over.
+NEWEST = 0.01
+
+
+@dataclass(frozen=True)
+class Fakes:
+    """`rows` end with their conditions. `disobedience` is the cross-entropy of the states that those ask for."""
+
+    rows: Tensor
+    disobedience: Tensor
+
+
+def fakes(generator: Decoder, conditions: Tensor, latent: Tensor | None = None) -> Fakes:
+    blocks = generator.blocks
+    logits, offsets = generator(generator.latent(len(conditions)) if latent is None else latent, conditions)
+    gumbel = -(-torch.rand_like(logits).clamp(1e-10, 1 - 1e-7).log()).log()
+    rows = torch.cat([blocks.log_softmax((logits + gumbel) / TEMPERATURE).exp(), offsets, conditions], 1)
+    if generator.architecture.copies_condition or not conditions.shape[1]:
+        return Fakes(rows, rows.new_zeros(()))
+    return Fakes(rows, -(blocks.log_softmax(logits)[:, blocks.condition_states] * conditions).sum(1).mean())
+
+
+class Critic(nn.Module):
+    """Scores `pack` rows at once. Packs and the gradient penalty mix rows, so a private critic has neither."""
+
+    def __init__(self, layout: Layout, hidden: tuple[int, ...], pack: int) -> None:
+        super().__init__()
+        self._inputs = pack * (layout.width + len(layout.condition_states))
+        self.layers = perceptron([self._inputs, *hidden, 1])
+
+    def forward(self, rows: Tensor) -> Tensor:
+        scores: Tensor = self.layers(rows.reshape(-1, self._inputs))
+        return scores[:, 0]
+
+    def wasserstein_loss(self, real: Tensor, fake: Tensor) -> Tensor:
+        real, fake = real.view(-1, self._inputs), fake.view(-1, self._inputs)
+        between = torch.lerp(real, fake, torch.rand_like(real[:, :1])).requires_grad_()
+        (slopes,) = torch.autograd.grad(self(between).sum(), between, create_graph=True)
+        real_scores, fake_scores = self(torch.cat([real, fake])).chunk(2)
+        loss: Tensor = (
+            fake_scores.mean() - real_scores.mean() + GRADIENT_PENALTY * (slopes.norm(dim=1) - 1).square().mean()
+        )
+        return loss
+
+    def row_losses(self, real: Tensor, fake: Tensor) -> Tensor:
+        signs = torch.cat([real.new_full((len(real),), -1), fake.new_ones(len(fake))])
+        return nn.functional.softplus(signs * self(torch.cat([real, fake])))
+
+
+def site_guesser(layout: Layout, sites: int) -> nn.Sequential:
+    """The coordinator's discriminator, which tells from a fake row which site made it."""
+    return perceptron([layout.width, 128, sites])

@@ -1,0 +1,65 @@
+"""The one step of DP-SGD: Poisson batches, clipping of each row's gradient, and noise."""
+
+import math
+import secrets
+from collections.abc import Callable, Sequence
+
+import numpy as np
+import torch
+from randomgen import ChaCha
+from torch import Tensor, nn
+
+from fedsynth.arrays import Integers
+from fedsynth.privacy.subsampling import DpSgd
+
+# A sum of several draws hides the gaps of floating-point noise (Holohan and Braghin, 2021), as in Opacus.
+DRAWS = 4
+
+
+class PrivateGradients:
+    """For networks whose only parameters are in linear layers, each used once, that treat every row alone."""
+
+    def __init__(self, plan: DpSgd, networks: Sequence[nn.Module]) -> None:
+        self._plan = plan
+        self._layers = [layer for network in networks for layer in network.modules() if isinstance(layer, nn.Linear)]
+        if 2 * len(self._layers) != sum(1 for network in networks for _ in network.parameters()):
+            raise TypeError("only linear layers with a bias can be clipped row by row")
+        self._random = np.random.Generator(ChaCha(secrets.randbits(256), rounds=20))
+
+    def batch(self, rows: int) -> Integers:
+        """It may be empty; the step is still taken, with its noise."""
+        return self._random.choice(rows, self._random.binomial(rows, self._plan.rate), replace=False)
+
+    def set(self, row_losses: Callable[[], Tensor]) -> None:
+        """Give each parameter the noisy sum of the rows' gradients, each scaled to a norm of at most one."""
+        seen: dict[nn.Module, tuple[Tensor, Tensor]] = {}
+
+        def remember(layer: nn.Module, inputs: tuple[Tensor], output: Tensor) -> None:
+            seen[layer] = inputs[0].detach(), output
+
+        hooks = [layer.register_forward_hook(remember) for layer in self._layers]
+        try:
+            losses = row_losses()
+        finally:
+            for hook in hooks:
+                hook.remove()
+        inputs, outputs = zip(*(seen[layer] for layer in self._layers), strict=True)
+        slopes = torch.autograd.grad(losses.sum(), outputs)
+        # A row's gradient in a linear layer is the outer product of its slope and its input, with a one for the bias.
+        squares = [_squares(slope) * (_squares(row) + 1) for row, slope in zip(inputs, slopes, strict=True)]
+        norms = torch.stack(squares).sum(0).sqrt()
+        # A row that overflows must vanish, not spread NaN through the sum.
+        scales = (1 / (1.0001 * norms).clamp(min=1)).nan_to_num(0.0).float()[:, None]
+        for layer, row, slope in zip(self._layers, inputs, slopes, strict=True):
+            clipped = (slope * scales).nan_to_num(0.0, 0.0, 0.0)
+            layer.weight.grad = clipped.T @ row.nan_to_num(0.0, 0.0, 0.0) + self._noise(layer.weight)
+            layer.bias.grad = clipped.sum(0) + self._noise(layer.bias)
+
+    def _noise(self, like: Tensor) -> Tensor:
+        draws = self._random.standard_normal((DRAWS, *like.shape), np.float32).sum(0)
+        return torch.from_numpy(draws * (self._plan.multiplier / math.sqrt(DRAWS))).to(like.device)
+
+
+def _squares(rows: Tensor) -> Tensor:
+    norms: Tensor = torch.linalg.vector_norm(rows, dim=1, dtype=torch.float64)
+    return norms.square()
