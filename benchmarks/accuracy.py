@@ -1,6 +1,7 @@
 """Tables x epsilons x site splits through the whole flow, logged to MLflow and printed beside the peers."""
 
 import argparse
+import json
 import os
 import sys
 import time
@@ -55,15 +56,28 @@ def run_once(benchmark: Benchmark, study: Path, out: Path, overrides: Overrides)
     return result
 
 
+def with_method(study: Path, method: str) -> Path:
+    """`method` is NAME, or NAME:OPTION=VALUE:..."""
+    name, *options = method.split(":")
+    choice = {"name": name} | dict(option.split("=") for option in options)
+    study.write_text(json.dumps(json.loads(study.read_text()) | {"method": choice}))
+    return study
+
+
 def results(options: argparse.Namespace, scratch: Path):
     for label in options.tables:
         name, _, form = label.partition(":")
         benchmark = Benchmark(TABLES[name].read(options.data), TABLES[name].target, coded=form == "coded")
         for split in options.splits:
-            study = benchmark.write_study(scratch / f"{name}-{form or 'raw'}-{split}", **SPLITS[split])
+            folder = scratch / f"{name}-{form or 'raw'}-{split}"
+            study = (
+                benchmark.write_vertical_study(folder)
+                if split == "vertical"
+                else benchmark.write_study(folder, **SPLITS[split])
+            )
             for method, epsilon, run in product(options.methods, options.epsilons, range(options.runs)):
                 out = study.with_name(f"{method}-{epsilon}-{run}")
-                result = run_once(benchmark, study, out, Overrides(epsilon=epsilon, method=method))
+                result = run_once(benchmark, with_method(study, method), out, Overrides(epsilon=epsilon))
                 yield dict(zip(SETTING, (label, method, epsilon, split), strict=True)) | result
         for epsilon in options.epsilons if options.aim and benchmark.coded else []:
             result = scored(benchmark, *peers.opendp_aim(options.aim, benchmark, epsilon, scratch / f"{name}{epsilon}"))
@@ -88,8 +102,8 @@ def main() -> None:
     everything = ",".join(["adult:coded", "bank:coded", "magic:coded", *TABLES])
     parser.add_argument("--tables", type=listed, default=everything, help="NAME, or NAME:coded")
     parser.add_argument("--epsilons", type=listed, default="1", help="such as 0.1,1,10")
-    parser.add_argument("--splits", type=listed, default="even", help=f"of {', '.join(SPLITS)}")
-    parser.add_argument("--methods", type=listed, default="moments", help="such as moments,independent")
+    parser.add_argument("--splits", type=listed, default="even", help=f"of {', '.join(SPLITS)}, vertical")
+    parser.add_argument("--methods", type=listed, default="moments", help="such as moments,fed-gan:configuration=C")
     parser.add_argument("--runs", type=int, default=3, help="runs of each setting")
     parser.add_argument("--aim", type=Path, help="a Python with opendp[mbi], to run AIM on the coded tables too")
     parser.add_argument("--home", type=Path, default="build/benchmarks", help="FEDSYNTH_HOME for these runs")

@@ -50,7 +50,7 @@ def trained(run: Run, encoding: Encoding) -> pa.Table:
 
 
 def snapshots(run: Run) -> list[Snapshot]:
-    return [Snapshot.open(SiteFolder(site).snapshot(run.record.id)) for site in run.record.study.sites]
+    return [Snapshot.open(SiteFolder(site).snapshot(run.record.id), site) for site in run.record.study.sites]
 
 
 def verdicts(run: Run, synthetic: pa.Table, encoding: Encoding) -> list[str]:

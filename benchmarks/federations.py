@@ -47,6 +47,15 @@ class Benchmark:
         (folder / "study.yaml").write_text(json.dumps(study))
         return folder / "study.yaml"
 
+    def write_vertical_study(self, folder: Path) -> Path:
+        """Two sites with every other column each, in different row orders. The target is at one of them."""
+        path = self.write_study(folder, sites=2)
+        held = {f"site{site + 1}": list(self.train.columns[site::2]) for site in range(2)}
+        for seed, (site, names) in enumerate(held.items()):
+            self.train[names].sample(frac=1, random_state=seed).to_csv(folder / f"{site}.csv", index_label="key")
+        path.write_text(json.dumps(json.loads(path.read_text()) | {"vertical": held, "privacy": {"person": "key"}}))
+        return path
+
 
 def _codes(cells: pd.Series, ruler: Ruler) -> np.ndarray:
     """Bins numbered in the order of their values, with missing last."""

@@ -1,0 +1,81 @@
+"""The one DP-SGD step, and what it is charged."""
+
+import math
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from opacus import GradSampleModule
+from opacus.accountants.analysis.rdp import compute_rdp
+
+from fedsynth.models.networks import perceptron
+from fedsynth.privacy.accounting import ORDERS, Allowance
+from fedsynth.privacy.private_gradients import PrivateGradients
+from fedsynth.privacy.subsampling import DpSgd
+from fedsynth.study.study import Privacy, Terms
+
+QUIET = DpSgd.model_construct(rate=0.1, multiplier=0.0, steps=1)
+
+
+def network(widths=(6, 8, 3)):
+    torch.manual_seed(0)
+    return perceptron(widths).cpu()
+
+
+def gradient(rows, plan=QUIET, widths=(6, 8, 3)):
+    net = network(widths)
+    PrivateGradients(plan, [net]).set(lambda: 0.1 * net(rows).square().sum(1))
+    return torch.cat([parameter.grad.flatten() for parameter in net.parameters()])
+
+
+@pytest.mark.filterwarnings("ignore:Full backward hook")
+def test_clipping_agrees_with_opacuss_gradients_of_single_rows():
+    rows = torch.randn(40, 6, generator=torch.Generator().manual_seed(1)) * torch.logspace(-2, 1, 40)[:, None]
+    net = GradSampleModule(network(), loss_reduction="sum")
+    (0.1 * net(rows).square().sum()).backward()
+    single = torch.cat([parameter.grad_sample.flatten(1) for parameter in net.parameters()], 1)
+    norms = single.norm(dim=1, keepdim=True)
+    assert norms.min() < 1 < norms.max()
+    assert torch.allclose(gradient(rows), (single / norms.clamp(min=1)).sum(0), atol=2e-3)
+
+
+@given(st.lists(st.floats(width=32), min_size=6, max_size=6))
+def test_no_row_moves_the_sum_by_more_than_one(row):
+    others = torch.ones(3, 6)
+    assert (gradient(torch.cat([others, torch.tensor([row])])) - gradient(others)).norm() <= 1
+
+
+def test_an_empty_batch_still_gets_all_the_noise():
+    noise = gradient(torch.zeros(0, 6), DpSgd(rate=0.1, multiplier=3, steps=1), widths=(6, 200, 100))
+    assert noise.std().item() == pytest.approx(3, rel=0.035) and (noise != 0).all()
+
+
+def test_batches_are_poisson_samples():
+    private = PrivateGradients(DpSgd(rate=0.2, multiplier=1, steps=1), [network()])
+    batches = [private.batch(50) for _ in range(4000)]
+    assert np.var([len(batch) for batch in batches]) == pytest.approx(50 * 0.2 * 0.8, rel=0.15)
+    assert np.bincount(np.concatenate(batches)) / 4000 == pytest.approx(0.2, abs=0.045)
+
+
+def test_a_network_that_mixes_rows_is_refused():
+    with pytest.raises(TypeError):
+        PrivateGradients(QUIET, [torch.nn.Sequential(torch.nn.Linear(2, 2), torch.nn.BatchNorm1d(2))])
+
+
+@pytest.mark.parametrize("epsilon", [0.3, 10])
+def test_the_charge_is_never_below_opacuss_and_uses_the_budget(epsilon):
+    privacy = Privacy(epsilon=epsilon)
+    allowance = Allowance.of(Terms(privacy=privacy))
+    plan = DpSgd.spending(rho=allowance.rho, rate=0.05, steps=200, allowance=allowance, privacy=privacy)
+    cost, some = plan.cost(allowance, privacy), np.flatnonzero(ORDERS < 200)[::12]
+    exact = compute_rdp(q=0.05, noise_multiplier=plan.multiplier, steps=200, orders=ORDERS[some].tolist())
+    assert (cost.curve[some] >= exact * (1 - 1e-9)).all()
+    assert 0.85 * epsilon < cost.epsilon(conversion_delta=1e-6) <= epsilon
+
+
+def test_several_rows_a_person_cost_at_least_their_square():
+    allowance, plan = Allowance.of(Terms()), DpSgd(rate=0.01, multiplier=10, steps=1)
+    one, three = (plan.cost(allowance, Privacy(person="id", max_rows_per_person=rows)).curve[100] for rows in (1, 3))
+    assert 9 * one <= three < math.inf
