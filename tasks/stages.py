@@ -110,7 +110,7 @@ def evaluate(job: Job, schema: Schema, synthetic: Synthetic) -> PooledEvidence:
 def release(job: Job, schema: Schema, synthetic: Synthetic, pooled: PooledEvidence) -> None:
     """Write the privacy statement and the report, and enter the release in MLflow."""
     folder = job.run.folder.release
-    statement = statement_of(job.run.record.id, job.run.federation, schema.notes)
+    statement = statement_of(job.run.record.id, job.run.federation, schema.notes_on(synthetic.sample))
     page = release_page(statement, pooled, synthetic.rows)
     (folder / "report.html").write_text(page, encoding="utf-8")
     (folder / STATEMENT).write_text(statement.model_dump_json(indent=2), encoding="utf-8")

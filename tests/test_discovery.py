@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -13,6 +14,7 @@ from fedsynth.federation.discovery.schema import discover_schema
 from fedsynth.methods.independent import Independent
 from fedsynth.methods.method import Context
 from fedsynth.models.model import Model
+from fedsynth.tables.cells import as_cells
 
 ROWS = 12_000
 
@@ -59,6 +61,8 @@ def test_types_precision_point_masses_and_labels_come_back(start_run):
     )
     assert made.died.isna().mean() > 0.99
     assert all(f'"{name}"' in " ".join(schema.notes) for name in ("patient_id", "name", "remark"))
+    assert schema.notes_on(as_cells(pa.table(made))) == schema.notes or (made == "(other)").any(axis=None)
+    assert '"(other)" in: "sex"' in schema.notes_on(as_cells(pa.table(made.assign(sex="(other)"))))[-1]
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ from fedsynth.tables.coding import Coding
 from fedsynth.tables.encoding import Encoding
 
 # An optional state is generated only if its noisy count is this many standard deviations above zero.
-CLEARLY_PRESENT = 3.0
+CLEARLY_PRESENT = 4.0
 
 
 class Independent(Method):

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+import pyarrow as pa
+
 from fedsynth.errors import Refusal, quoted
 from fedsynth.federation.discovery.labels import category_codings
 from fedsynth.federation.discovery.ranges import quantity_codings
@@ -9,6 +11,7 @@ from fedsynth.federation.discovery.types import with_precision, with_types
 from fedsynth.federation.federation import Federation
 from fedsynth.study.columns import CategoryColumn, Column, IdColumn, Modelled, QuantityColumn, UnknownColumn
 from fedsynth.tables.categories import OTHER
+from fedsynth.tables.cells import cells_of, text_counts
 from fedsynth.tables.encoding import Encoding, OutputColumn
 from fedsynth.tables.ids import FreshIds
 
@@ -19,6 +22,14 @@ class Schema:
 
     encoding: Encoding
     notes: list[str]
+
+    def notes_on(self, synthetic: pa.Table) -> list[str]:
+        """Only training shows in which columns the rare labels add up to enough to be generated."""
+        names = [
+            name for name in self.encoding.names if text_counts(cells_of(synthetic, name))[0].index(OTHER).as_py() >= 0
+        ]
+        rare = f'Labels too rare to be named privately appear as "{OTHER}" in: {quoted(names, most=1000)}.'
+        return [*self.notes, f"{rare} Declaring `values` keeps them."] if names else self.notes
 
 
 def discover_schema(federation: Federation) -> Schema:
@@ -43,9 +54,6 @@ def discover_schema(federation: Federation) -> Schema:
         ],
         "Left out, because no label is common enough to be named: {}. If it is a category, declare its "
         "`values`.": free_text,
-        f'Labels too rare to be named privately appear as "{OTHER}" in: {{}}. Declaring `values` keeps them.': [
-            name for name, coding in categories.items() if coding.other and name not in free_text
-        ],
         "Left empty, because it has too few values to find their range: {}. Declare `min` and `max`.": [
             name for name, coding in quantities.items() if not coding.weights
         ],
