@@ -9,6 +9,7 @@ from fedsynth.models.generator import Impossible
 from fedsynth.models.mixture import Mixture
 from fedsynth.models.mixture_fit import MixtureFit
 from fedsynth.models.moment_losses import RIDGE, LinkPrior, PairLoss, ShareLoss, TripleLoss
+from fedsynth.models.strong_links import SHARPENING, strong_links
 
 SIZES = (3, 2, 4, 3)
 
@@ -135,3 +136,11 @@ def test_the_estimated_gradient_of_total_correlation_is_right_on_average():
 
     estimate = np.mean([fit.total_correlation_gradient() for _ in range(300)], 0)
     assert (estimate * leaning).sum() == pytest.approx(slope(total_correlation, fit.chances, leaning), rel=0.1)
+
+
+def test_strong_links_form_a_forest_and_only_rules_are_sharpened():
+    rule, loose, unlinked = (np.array([[p, 1 - p], [1 - p, p]]) for p in (0.999, 0.9, 0.5))
+    blocks = [slice(first, first + 2) for first in range(0, 10, 2)]
+    links = strong_links(np.vstack([rule, rule, rule, loose, unlinked]), blocks)
+    assert [link.relief for link in links] == [1 + SHARPENING, 1 + SHARPENING, 1]
+    assert links[-1].second == blocks[3]

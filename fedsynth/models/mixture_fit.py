@@ -8,6 +8,7 @@ import numpy as np
 
 from fedsynth.arrays import Floats, Singles
 from fedsynth.models.mixture import Mixture
+from fedsynth.models.strong_links import strong_links
 
 INITIAL_SPREAD = 0.5
 # Keeps every chance within reach of the optimiser, and products of chances clear of denormal numbers.
@@ -24,7 +25,8 @@ class MixtureFit:
     """Adam on the logits. It minimises the losses plus `pull` times the mixture's total correlation.
 
     Total correlation is the sum of the columns' entropies less the entropy of a whole row, so the pull
-    removes every link that no loss asks for, and leaves the columns' own shares alone.
+    removes every link that no loss asks for, and leaves the columns' own shares alone. It spares the
+    links that were strong at the last restart.
     """
 
     def __init__(self, shares: Sequence[Floats], components: int, pull: float, rng: np.random.Generator) -> None:
@@ -36,9 +38,10 @@ class MixtureFit:
         self.restart()
 
     def restart(self) -> None:
-        """Forget past gradients, whose scale means nothing once the losses have changed."""
+        """Call when the losses change: past gradients then mean nothing."""
         self._steps = 0
         self._mean, self._square = np.zeros_like(self._logits), np.zeros_like(self._logits)
+        self._strong_links = strong_links(self.chances, self._blocks)
 
     def mixture(self) -> Mixture:
         components = self.chances.shape[1]
@@ -46,7 +49,10 @@ class MixtureFit:
         return Mixture(np.full(components, 1 / components), columns)
 
     def step(self, losses: Sequence[Loss], rate: float) -> None:
-        gradient = self._pull * self.total_correlation_gradient()
+        gradient = self.total_correlation_gradient()
+        for link in self._strong_links:
+            link.relieve(gradient, self.chances)
+        gradient *= self._pull
         for loss in losses:
             gradient += loss.gradient(self.chances)
         gradient *= self.chances
