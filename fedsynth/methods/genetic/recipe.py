@@ -52,6 +52,8 @@ class Genetic(Method):
         rng, rows, rho = context.rng, round(federation.noisy_rows()), federation.rho_left() / self.generations
         tables = compared_tables(len(shares), rng)
         size = min(rows, max(1, MOST_CELLS_OF_A_GENERATION // (self.population * len(shares))))
+        if size < rows:
+            watcher().note(f"genetic evolves {size} rows, and the table repeats them. `cart` suits large tables.")
         children = drawn(shares, (self.population, size), rng)
         population, scores = children[:0], np.empty((0, 2))
         for generation in range(1, self.generations + 1):
