@@ -6,8 +6,8 @@ from typing import Any
 from prefect import State, flow
 from prefect.states import Completed, Failed
 
-from fedsynth.errors import CapReached
-from fedsynth.federation.run_folder import next_dated_release
+from fedsynth.errors import CapReached, Refusal
+from fedsynth.federation.run_folder import RunFolder, next_dated_release
 from fedsynth.flows.synthesis import synthesise
 from fedsynth.tasks.deployment import CAP_REACHED
 
@@ -20,4 +20,8 @@ def scheduled_release(study: Path, releases: Path) -> State[Any]:
         synthesise([study], out, resume=interrupted)
     except CapReached as refusal:
         return Failed(name=CAP_REACHED, message=str(refusal))
+    except Refusal as refusal:
+        if not RunFolder(out).is_interrupted:
+            raise
+        return Failed(message=f"{refusal} The next firing resumes it; `fedsynth budget --abandon {out}` gives it up.")
     return Completed(message=f"Released {out}")

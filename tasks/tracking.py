@@ -24,6 +24,7 @@ from fedsynth.study.sites import epsilon_in_words
 from fedsynth.study.study import Study
 from fedsynth.tasks.tracking_settings import TrackingSettings
 
+FLUSH_MILLISECONDS = 5000
 RUN_TAG = "fedsynth.run"
 
 
@@ -59,15 +60,20 @@ class TrackedRun:
         self._steps: Counter[str] = Counter()
         if earlier:
             self.client.update_run(self.id, "RUNNING")
+            self._steps.update(
+                {name: len(self.client.get_metric_history(self.id, name)) for name in earlier.data.metrics}
+            )
             self.tag({"failure": "none since it was resumed"})
 
     def tagged(self, tag: str, value: str) -> Run | None:
         return next(iter(self.client.search_runs([self.experiment], f"tags.`{tag}` = '{value}'")), None)
 
     def record(self, name: str, value: float) -> None:
-        """Add a point to a metric. It is sent with the next `flush`."""
+        """Add a point to a metric. Points are sent every few seconds, and by `flush`."""
         self._pending.append(Metric(name, value, int(time.time() * 1000), self._steps[name]))
         self._steps[name] += 1
+        if self._pending[-1].timestamp - self._pending[0].timestamp > FLUSH_MILLISECONDS:
+            self.flush()
 
     def flush(self) -> None:
         pending, self._pending = self._pending, []

@@ -20,6 +20,7 @@ from fedsynth.models.model import Model, Provenance
 from fedsynth.models.modes import Modes
 from fedsynth.models.networks import Decoder, vector_of
 from fedsynth.privacy.private_gradients import PrivateGradients
+from fedsynth.site import messages
 from fedsynth.site.folder import SiteFolder
 from fedsynth.site.learners.catalogue import DistanceLearner, VaeLearner
 from fedsynth.site.learners.distances import column_distances
@@ -131,33 +132,41 @@ def test_an_open_gan_learns_the_link_and_its_model_opens_again(start_run, tmp_pa
     assert (loaded.sample(300, where={"ill": "yes"}).ill == "yes").all()
 
 
-def test_training_resumes_from_its_last_round_and_pays_for_each_once(tmp_path):
+@pytest.mark.parametrize("stop", [1, 4])
+def test_training_resumes_from_its_last_round_and_pays_for_each_once(tmp_path, stop):
     study, changes = write_study(tmp_path, dealt(table(), 2), **study_of(PRIVATE[-1], 8)), []
 
-    def interrupt_the_fourth(name, value):
+    def interrupt_once(name, value):
         changes.append(value)
-        if len(changes) == 4:
+        if len(changes) == stop:
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt), approved_run(study, tmp_path / "out") as run:
-        trained(run, interrupt_the_fourth)
+        trained(run, interrupt_once)
     with approved_run(study, tmp_path / "out", resume=True) as run:
-        assert agreement(trained(run, interrupt_the_fourth)) > 0.65
-    assert len(changes) == 7 and changes[3] == changes[4]
+        assert agreement(trained(run, interrupt_once)) > 0.65
+    assert len(changes) == 7 and changes[stop - 1] == changes[stop]
     assert SiteFolder("site1").ledger.entries()[-1].rounds == 6
 
 
 def test_a_private_run_refuses_learners_without_noise_and_hides_whole_sites(start_run):
-    federation = start_run(dealt(table(), 2), **study_of("moments", 8)).federation
+    run = start_run(dealt(table(), 2), **study_of("dpd-fvae", 8))
+    federation = run.federation
     layout = measured_layout(federation, discover_schema(federation).encoding, numbers="bins", conditions="none")
     decoder = Architecture(layout=layout, latent=2, hidden=(200,))
     plain, shared = (
         VaeLearner(decoder=decoder, hidden=(4,), batch=10, learning_rate=1e-9, passes=0.01),
         vector_of(Decoder(decoder)),
     )
-    for learner in (plain, DistanceLearner(pooled=layout)):
-        with pytest.raises(Refusal, match="no differential privacy"):
-            Schedule(federation, learner, print).average(0, {"shared": shared})
+    unpaid = messages.AskRound(run=federation.run, sequence=9, learner=plain, inputs={"shared": shared})
+    of_another_method = unpaid.model_copy(update={"learner": DistanceLearner(pooled=layout)})
+    huge = unpaid.model_copy(update={"inputs": {"shared": shared + 1e7}})
+    for question, reason in (
+        (unpaid, "no differential"),
+        (of_another_method, "not a question of"),
+        (huge, "sane size"),
+    ):
+        assert reason.encode() in run.sites.exchange(messages.serialised(question))["site1"]
 
     update = Schedule(federation, plain, lambda *_: None).noisy_update(0, shared, SiteNoise(clip=3, rho=0.02))
     each_site = 2 * 3 / np.sqrt(2 * 0.02)
@@ -203,3 +212,19 @@ def test_gtv_links_columns_held_at_different_sites_and_shows_no_key(start_run, h
     assert agreement(model) > 0.65 and round(run.federation.noisy_rows()) == 1350
     assert not model.sample(500).isna().any(axis=None)
     assert b"Zqx" not in run.folder.journal.read_bytes() and "pseudonym" in json.dumps(run.federation.outside_guarantee)
+
+
+def test_a_site_that_forgot_rounds_of_unmasked_training_stops_the_run(tmp_path, home):
+    study, ledger = write_study(tmp_path, dealt(table(), 2), **study_of(PRIVATE[3], 8)), home / "sites/site2/ledger.db"
+    backups = []
+
+    def back_up_then_crash(name, value):
+        backups.append(ledger.read_bytes())
+        if len(backups) == 3:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt), approved_run(study, tmp_path / "out") as run:
+        trained(run, back_up_then_crash)
+    ledger.write_bytes(backups[0])
+    with pytest.raises(Refusal, match="site2 has forgotten"), approved_run(study, tmp_path / "out", resume=True) as run:
+        trained(run)

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from opacus import GradSampleModule
 from opacus.accountants.analysis.rdp import compute_rdp
 
-from fedsynth.models.networks import perceptron
+from fedsynth.models.networks import load_vector, perceptron
 from fedsynth.privacy.accounting import ORDERS, Allowance
 from fedsynth.privacy.private_gradients import PrivateGradients
 from fedsynth.privacy.subsampling import DpSgd
@@ -79,3 +79,11 @@ def test_several_rows_a_person_cost_at_least_their_square():
     allowance, plan = Allowance.of(Terms()), DpSgd(rate=0.01, multiplier=10, steps=1)
     one, three = (plan.cost(allowance, Privacy(person="id", max_rows_per_person=rows)).curve[100] for rows in (1, 3))
     assert 9 * one <= three < math.inf
+
+
+@pytest.mark.parametrize("weight", [1e3, 1e10, 1e19, 2.7e22, 3.7e22, 1e30])
+def test_no_weights_let_a_row_pass_the_clip(weight):
+    net = network((1, 1, 1, 1))
+    load_vector(np.array([weight, 0, 0, 0, 2 * weight, 0], np.float32), net)
+    PrivateGradients(QUIET, [net]).set(lambda: net(torch.ones(1, 1))[:, 0])
+    assert torch.cat([parameter.grad.flatten() for parameter in net.parameters()]).norm() <= 1

@@ -143,3 +143,23 @@ def test_a_site_restored_from_an_old_backup_stops_the_run(tmp_path, home):
     shutil.copytree(tmp_path / "backup", site, dirs_exist_ok=True)
     with pytest.raises(Refusal, match="site2 has forgotten"), approved_run(study, out, resume=True) as run:
         run.federation.sum(RowCount(), rho=0.001)
+
+
+def test_a_run_that_the_holder_ended_elsewhere_gets_no_answer(run):
+    folder = SiteFolder("site1")
+    folder.delete_snapshot(run.record.id)
+    folder.ledger.close(run.record.id)
+    assert "not approved" in refusal(run, messages.Reserve(run=run.record.id, terms=run.record.approved))
+
+
+def test_a_site_lost_before_the_first_question_leaves_a_run_that_resumes(tmp_path, monkeypatch):
+    study, out = write_study(tmp_path, dealt(patients(300))), tmp_path / "out"
+
+    def down(message):
+        raise Refusal("site3 did not answer")
+
+    with pytest.raises(Refusal, match="site3"), approved_run(study, out) as run:
+        monkeypatch.setattr(run.sites._sites["site3"], "handle", down)
+        run.federation.sum(RowCount(), rho=0.01)
+    with approved_run(study, out, resume=True) as run:
+        assert run.federation.sum(RowCount(), rho=0.01).values[0] == pytest.approx(270, abs=70)

@@ -115,10 +115,12 @@ class Federation:
 
     def checkpointed(self, rounds: int, state: State, advance: Callable[[int, State], State]) -> State:
         """Advance a state by one question a round, from the last round that an interrupted run finished."""
-        first, done = self._sequence, 0
-        if checkpoint := self._journal.checkpoint(first):
-            self._sequence, done, state = checkpoint.next_sequence, checkpoint.rounds, checkpoint.state
-        for number in range(done, rounds):
+        first = self._sequence
+        if (checkpoint := self._journal.checkpoint(first)) is None:
+            # The first weights are random, and a resumed run must start from those that it sent.
+            self._journal.save(first, checkpoint := Checkpoint(first, 0, state))
+        self._sequence, state = checkpoint.next_sequence, checkpoint.state
+        for number in range(checkpoint.rounds, rounds):
             watcher().detail(f"round {number + 1} of {rounds}")
             state = advance(number, state)
             self._journal.save(first, Checkpoint(self._sequence, number + 1, state))

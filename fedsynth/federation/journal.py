@@ -60,7 +60,10 @@ class Journal:
         with self._database.transaction() as db:
             row = (first, checkpoint.next_sequence, checkpoint.rounds, state.getvalue())
             db.execute("INSERT OR REPLACE INTO checkpoints VALUES (?, ?, ?, ?)", row)
-            db.execute("UPDATE questions SET question = x'' WHERE sequence = ?", (checkpoint.next_sequence - 1,))
+            db.execute(
+                "UPDATE questions SET question = x'' WHERE sequence = ? AND sequence >= ?",
+                (checkpoint.next_sequence - 1, first),
+            )
 
     def checkpoint(self, first: int) -> Checkpoint | None:
         with self._database.transaction() as db:

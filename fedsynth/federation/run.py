@@ -16,6 +16,8 @@ from fedsynth.site import messages
 from fedsynth.study.loading import Overrides, load_study
 from fedsynth.study.study import Terms
 
+LAST_WAIT_SECONDS = 15
+
 
 class Run:
     def __init__(self, folder: RunFolder, record: RunRecord, sites: Sites) -> None:
@@ -55,6 +57,8 @@ def open_run(sources: Sequence[Path], out: Path, overrides: Overrides, resume: b
                 yield run
             except BaseException:
                 if not len(run.journal):
+                    # Sites that are up lose their snapshots, so a resumed run must take them again.
+                    folder.save(run.record.model_copy(update={"approved": None}))
                     with suppress(Refusal):  # If a site is down, the run stays until it can be ended there.
                         run.end()
                 raise
@@ -84,13 +88,25 @@ def _resumed(folder: RunFolder, overrides: Overrides) -> RunRecord:
 
 
 def abandon_run(out: Path) -> None:
-    """Give up an interrupted run. What it spent stays spent."""
+    """Give up an interrupted run, even if a site is gone for good. What it spent stays spent."""
     folder = RunFolder(out)
     with folder.locked():
         record = folder.record()
         if record is None:
             raise Refusal(f"No interrupted run was writing to {folder.out}. `fedsynth budget` lists them.")
-        _end(folder, record)
+        try:
+            _end(
+                folder,
+                record.model_copy(
+                    update={"study": record.study.model_copy(update={"wait_seconds": LAST_WAIT_SECONDS})}
+                ),
+            )
+        except Refusal as refusal:
+            folder.delete()
+            raise Refusal(
+                f"The run is given up here, but not at every site. {refusal}\n"
+                "`fedsynth site withdraw` there frees what it reserved."
+            ) from None
 
 
 def _end(folder: RunFolder, record: RunRecord) -> None:

@@ -29,7 +29,7 @@ TABLES = [
         rounds INTEGER NOT NULL, question_hash BLOB NOT NULL, reply BLOB, PRIMARY KEY (run, sequence))""",
 ]
 
-MASKED_SUM, WITHOUT_ROWS = "masked sum", ", without rows"
+MASKED_SUM, TRAINING, WITHOUT_ROWS = "masked sum", "training", ", without rows"
 MOST_RUNS_COUNTED = 10**6
 
 # The two parts hold disjoint people.
@@ -138,10 +138,11 @@ class Ledger:
         with self._database.transaction() as db:
             return [row["run"] for row in db.execute("SELECT run FROM runs WHERE open AND study = ?", (study,))]
 
-    def sums_answered(self, run: str) -> int:
+    def rounds_answered(self, run: str) -> int:
+        """Sums and rounds of training. Without a fault, no site is more than one ahead of another."""
         with self._database.transaction() as db:
-            count = "SELECT TOTAL(rounds) FROM charges WHERE run = ? AND what LIKE ?"
-            return int(db.execute(count, (run, f"{MASKED_SUM}%")).fetchone()[0])
+            count = "SELECT TOTAL(rounds) FROM charges WHERE run = ? AND (what LIKE ? OR what LIKE ?)"
+            return int(db.execute(count, (run, f"{MASKED_SUM}%", f"%{TRAINING}")).fetchone()[0])
 
     def runs_allowed(self, allowance: Allowance) -> int | None:
         """How many more runs of this size the cap allows; None without a cap."""

@@ -25,7 +25,7 @@ Roster = Mapping[str, bytes]
 
 
 class SignedKey(Record):
-    """A site's key for one round of masking, and how many sums of the run it has answered before."""
+    """A site's key for masks, and how many rounds of the run it has answered before."""
 
     key: bytes
     answered: Annotated[int, Field(ge=0, lt=2**63)]
@@ -83,7 +83,7 @@ class KeyOffer:
                 raise Refusal(f"The key given for {site} was not signed by that site for this run.") from None
         if keys[self._site] != self.signed:
             raise KeysNeeded
-        # A crash leaves sites one sum apart at most. Further behind, a site would draw its noise twice.
+        # A crash leaves sites one round apart at most. Further behind, a site would draw its noise twice.
         furthest = max(key.answered for key in keys.values())
         if behind := [site for site, key in keys.items() if key.answered < furthest - 1]:
             raise Refusal(f"{', '.join(behind)} has forgotten answers of this run, as after a restored backup.")

@@ -14,6 +14,7 @@ from fedsynth.privacy.subsampling import DpSgd
 
 # A sum of several draws hides the gaps of floating-point noise (Holohan and Braghin, 2021), as in Opacus.
 DRAWS = 4
+LARGEST_NORM = 1e12
 
 
 class PrivateGradients:
@@ -48,8 +49,8 @@ class PrivateGradients:
         # A row's gradient in a linear layer is the outer product of its slope and its input, with a one for the bias.
         squares = [_squares(slope) * (_squares(row) + 1) for row, slope in zip(inputs, slopes, strict=True)]
         norms = torch.stack(squares).sum(0).sqrt()
-        # A row that overflows must vanish, not spread NaN through the sum.
-        scales = (1 / (1.0001 * norms).clamp(min=1)).nan_to_num(0.0).float()[:, None]
+        # A row that overflows must vanish: it would spread NaN, or get a scale too small for float32 to hold.
+        scales = torch.where(norms < LARGEST_NORM, 1 / (1.0001 * norms).clamp(min=1), 0).float()[:, None]
         for layer, row, slope in zip(self._layers, inputs, slopes, strict=True):
             clipped = (slope * scales).nan_to_num(0.0, 0.0, 0.0)
             layer.weight.grad = clipped.T @ row.nan_to_num(0.0, 0.0, 0.0) + self._noise(layer.weight)

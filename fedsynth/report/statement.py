@@ -47,6 +47,7 @@ def assumptions_of(terms: Terms, sites: int) -> list[str]:
         "The others add their noise, and keep their keys and their own folders secret.",
         "The study file, the names of sites and columns, and each file's format are public.",
         "That each site's local check passed is public. The check is the data holder's own act.",
-        "How long a run took is not protected. Times are kept in MLflow and Prefect, not in the release.",
-        "The cumulative figure counts the runs in each site's ledger, which is kept under the site's name.",
+        "How long a site takes to reply is not protected. Times are in MLflow and Prefect, not in the release.",
+        "The cumulative figure counts the runs in each site's ledger, which is kept under the site's name. "
+        "It leaves out whatever a site chose to share exactly.",
     ]

@@ -2,9 +2,9 @@
 
 from typing import Annotated, Literal
 
-from pydantic import Field, StringConstraints, TypeAdapter
+from pydantic import AfterValidator, Field, StringConstraints, TypeAdapter
 
-from fedsynth.arrays import FloatsField, SinglesField, WordsField
+from fedsynth.arrays import FloatsField, Singles, SinglesField, WordsField
 from fedsynth.privacy.accounting import Guarantee
 from fedsynth.privacy.ledger import Part
 from fedsynth.privacy.masking import SignedKey
@@ -16,8 +16,16 @@ from fedsynth.study.study import Terms
 from fedsynth.tables.encoding import Encoding
 from fedsynth.tables.quantities import Scale
 
+LARGEST_INPUT = 1e6
+
 RunId = Annotated[str, StringConstraints(pattern="^[0-9a-f]{32}$")]
 Rho = Annotated[float, Field(ge=1e-15, le=1e6)]
+
+
+def _moderate(values: Singles) -> Singles:
+    if (abs(values) > LARGEST_INPUT).any():
+        raise ValueError("must hold numbers of a sane size")
+    return values
 
 
 class Request(Record):
@@ -82,7 +90,7 @@ class AskRound(Question):
 
     kind: Literal["round"] = "round"
     learner: AnyLearner
-    inputs: dict[str, SinglesField]
+    inputs: dict[str, Annotated[SinglesField, AfterValidator(_moderate)]]
     averaged: bool = True
     only: str | None = None
     count_rho: Rho | None = None

@@ -14,6 +14,7 @@ from fedsynth.site.holder import Holder
 from fedsynth.site.scoring import PAGE, verdict_in
 from fedsynth.site.site import Site
 from fedsynth.site.site_file import SiteFile
+from fedsynth.site.snapshot import Snapshot
 from fedsynth.study.names import respelled
 from fedsynth.study.sites import Sharing
 from fedsynth.study.study import Study, Terms
@@ -48,7 +49,7 @@ class NetworkedSite(Site):
     def _reply_to(self, request: messages.AnyRequest) -> bytes:
         match request:
             case messages.Begin():
-                if not self._folder.snapshot(request.run).joinpath("terms.json").exists():
+                if not Snapshot.is_in(self._folder.snapshot(request.run)):
                     self._begin(request)
                 return messages.serialised(messages.Done())
             case messages.AskRoom():

@@ -9,13 +9,14 @@ import numpy as np
 from fedsynth.arrays import Words, WordsField
 from fedsynth.errors import KeysNeeded, Refusal
 from fedsynth.privacy.accounting import Allowance, Cost
-from fedsynth.privacy.ledger import MASKED_SUM, WITHOUT_ROWS, Charge, Part
+from fedsynth.privacy.ledger import MASKED_SUM, TRAINING, WITHOUT_ROWS, Charge, Part
 from fedsynth.privacy.masking import KeyOffer, Masks, Roster, run_context
 from fedsynth.privacy.noise import NoisePlan
 from fedsynth.privacy.thresholds import Threshold
 from fedsynth.site import messages
 from fedsynth.site.folder import SiteFolder
 from fedsynth.site.metadata import common_labels, exact_labels, exact_ranges
+from fedsynth.site.permissions import may_ask
 from fedsynth.site.scoring import Scoring
 from fedsynth.site.snapshot import Snapshot
 from fedsynth.site.training import Round, Trainer, round_cost
@@ -46,7 +47,7 @@ class Participation:
         if request.terms != self._terms:
             raise Refusal("These are not the terms that it approved.")
         self._folder.ledger.reserve(self._run, self._terms.name, self._allowance)
-        answered = self._folder.ledger.sums_answered(self._run)
+        answered = self._folder.ledger.rounds_answered(self._run)
         self._offer, self._masks = KeyOffer(self._folder.name, self._folder.identity, self._context, answered), None
         return messages.Reserved(key=self._offer.signed, share=self._share)
 
@@ -57,6 +58,8 @@ class Participation:
         return messages.Done()
 
     def answer(self, question: messages.AnyQuestion) -> bytes:
+        if not may_ask(self._terms.method.name, question):
+            raise Refusal(f"That is not a question of {self._terms.method.name}, the method of this run.")
         match question:
             case messages.AskSum():
                 return self._masked_sum(question)
@@ -107,7 +110,7 @@ class Participation:
                 self._trainer.round(question, Round.model_validate_json(last).kept if last else None)
             )
 
-        what = f"{MASKED_SUM}: " * bool(masked) + f"{question.learner.kind} training"
+        what = f"{MASKED_SUM}: " * bool(masked) + f"{question.learner.kind} {TRAINING}"
         cost = round_cost(question, self._terms)
         charge = Charge(self._run, question.sequence, _hash(question), "training", what, cost, recurring=True)
         done = Round.model_validate_json(self._folder.ledger.answer_once(charge, train))

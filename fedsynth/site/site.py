@@ -10,6 +10,7 @@ from fedsynth.privacy.masking import Roster
 from fedsynth.site import messages
 from fedsynth.site.folder import SiteFolder
 from fedsynth.site.participation import Participation
+from fedsynth.site.snapshot import Snapshot
 from fedsynth.study.sites import Sharing
 
 
@@ -54,6 +55,9 @@ class Site(ABC):
         self._folder.ledger.close(run)
 
     def _in(self, run: str) -> Participation:
+        # The holder may have ended the run from another process.
+        if not Snapshot.is_in(self._folder.snapshot(run)):
+            self._runs.pop(run, None)
         if run not in self._runs:
             self._runs[run] = Participation(run, self._folder, *self._policy(run))
         return self._runs[run]

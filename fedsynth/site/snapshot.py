@@ -47,9 +47,13 @@ class Snapshot:
             )
         write_private(folder / "terms.json", terms.model_dump_json().encode())
 
+    @staticmethod
+    def is_in(folder: Path) -> bool:
+        return (folder / "terms.json").exists()
+
     @classmethod
     def open(cls, folder: Path, site: str) -> "Snapshot":
-        if not (folder / "terms.json").exists():
+        if not cls.is_in(folder):
             raise Refusal("It has not approved this run, or the run has ended.")
         matches: dict[Part, Match] = {}
         if (folder / "match").exists():

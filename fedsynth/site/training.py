@@ -23,6 +23,7 @@ class Kept(Record):
     """Committed with the round's charge, so that no training outlives an answer that was not paid for."""
 
     learner: bytes
+    sequence: int
     weights: SinglesField
     counts: FloatsField
 
@@ -58,7 +59,7 @@ class Trainer:
         identity = hashlib.sha256(messages.serialised(question.learner) + bytes([not question.site_noise])).digest()
         earlier = earlier if earlier and earlier.learner == identity else None
         live, self._live = self._live, None
-        if live and earlier and messages.serialised(live[0]) == messages.serialised(earlier):
+        if live and earlier and (live[0].learner, live[0].sequence) == (earlier.learner, earlier.sequence):
             training = live[1]
         else:
             training = resolve_name(question.learner.training)(
@@ -66,7 +67,12 @@ class Trainer:
             )
 
         output, loss = training.step(question.inputs)
-        kept = Kept(learner=identity, weights=_bounded(training.kept()), counts=self._counts(question, earlier))
+        kept = Kept(
+            learner=identity,
+            sequence=question.sequence,
+            weights=_bounded(training.kept()),
+            counts=self._counts(question, earlier),
+        )
         self._live = kept, training
         if question.site_noise:
             return Round(kept=kept, words=self._noisy_update(question, _bounded(output)))

@@ -9,6 +9,7 @@ from fedsynth.arrays import Integers, IntegersField
 from fedsynth.study.record import Record
 
 LEAF = -1
+MOST_DEPTH = 100
 
 
 class Tree(Record):
@@ -38,6 +39,7 @@ class Tree(Record):
             raise ValueError("a node needs one child for each state of its column")
         if not ((children > np.repeat(np.arange(len(columns)), widths)) & (children < len(columns))).all():
             raise ValueError("a child must be a later node of the tree")
+        self._depth(widths)
 
     def split(self, leaves: Sequence[int], columns: Sequence[int], branches: Sequence[Integers]) -> Self:
         """State s of its column leads from `leaves[i]` to its new child number `branches[i][s]`.
@@ -55,12 +57,24 @@ class Tree(Record):
         widths = self._widths(sizes)
         starts, nodes = widths.cumsum() - widths, np.zeros(len(codes), int)
         moving = np.arange(len(codes))
-        while len(moving := moving[self.columns[nodes[moving]] != LEAF]):
+        # To the tree's full depth, so that the time does not tell how deep some row goes.
+        for _ in range(self._depth(widths)):
+            moving = moving[self.columns[nodes[moving]] != LEAF]
             at = nodes[moving]
             nodes[moving] = self.children[starts[at] + codes[moving, self.columns[at]]]
         places = np.full(len(self.columns), -1)
         places[leaves] = np.arange(len(leaves))
         return places[nodes]
+
+    def _depth(self, widths: Integers) -> int:
+        starts, level = widths.cumsum() - widths, np.zeros(1, int)
+        for depth in range(MOST_DEPTH + 1):
+            if not (spans := widths[level]).any():
+                return depth
+            level = np.unique(
+                self.children[np.repeat(starts[level] - spans.cumsum() + spans, spans) + np.arange(spans.sum())]
+            )
+        raise ValueError(f"a tree may be {MOST_DEPTH} levels deep")
 
     def _widths(self, sizes: Sequence[int]) -> Integers:
         return np.where(self.columns == LEAF, 0, np.take(sizes, self.columns))

@@ -15,6 +15,7 @@ from fedsynth.progress import watcher
 from fedsynth.queries.leaves import LeafCounts, LeafTable, leaf_tables
 from fedsynth.queries.tallies import ColumnCounts
 from fedsynth.tables.encoding import Encoding
+from fedsynth.tables.trees import MOST_DEPTH
 
 # No noise is added, but every sum names a cost. A small share of what is left never runs out.
 SHARE_OF_A_SUM = 0.001
@@ -26,7 +27,7 @@ class Cart(Method):
     private: ClassVar[bool] = False
 
     min_leaf: Annotated[int, Field(ge=1)] = 20
-    max_depth: Annotated[int, Field(ge=1, le=100)] = 30
+    max_depth: Annotated[int, Field(ge=1, le=MOST_DEPTH)] = 30
     max_predictors: Annotated[int, Field(ge=1)] = 16
 
     def train(self, federation: Federation, encoding: Encoding, context: Context) -> Chain:
