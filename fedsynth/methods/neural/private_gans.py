@@ -17,8 +17,9 @@ class PrivateGan(Method):
     numbers: ClassVar[Literal["bins", "modes"]] = "bins"
     conditions: ClassVar[Literal["none", "categories"]] = "categories"
 
-    rounds: Count = 20
-    steps: Count = 10
+    # Short rounds: left alone for longer, a skewed site's critic learns that other sites' people are fake.
+    rounds: Count = 100
+    steps: Count = 2
     batch: Batch = 500
 
     def train(self, federation: Federation, encoding: Encoding, context: Context) -> Decoders:

@@ -46,7 +46,8 @@ class GanTraining:
         if "guesser" in inputs:
             guesser = site_guesser(self._learner.layout, int(inputs["sites"][0]))
             load_vector(inputs["guesser"], guesser)
-        losses = [self._train_both(step, guesser) for step in range(self._learner.steps(len(self._batches)))]
+        steps = self._learner.steps(len(self._batches))
+        losses = [self._train_both(step, step == steps - 1, guesser) for step in range(steps)]
         loss = float(np.mean(losses or [0]))
         if self._learner.generator == "shared":
             return vector_of(*self._shared), loss
@@ -60,8 +61,8 @@ class GanTraining:
         draw = self._batches.public_conditions if self._private else self._batches.rare_conditions
         return draw(self._learner.batch)
 
-    def _train_both(self, step: int, guesser: nn.Module | None) -> float:
-        conditions, generator_turn = self._conditions(), (step + 1) % self._learner.critic_steps == 0
+    def _train_both(self, step: int, last: bool, guesser: nn.Module | None) -> float:
+        conditions, generator_turn = self._conditions(), (step + 1) % self._learner.critic_steps == 0 or last
         with torch.set_grad_enabled(generator_turn):
             made = fakes(self._generator, self._generator.blocks.conditions(conditions))
         self._train_critic(made.rows.detach(), conditions)
