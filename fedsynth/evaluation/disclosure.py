@@ -25,6 +25,12 @@ def copied(people: np.ndarray, synthetic: np.ndarray) -> Flags:
     return _counts_in(fingerprints(synthetic), fingerprints(people)) > 0
 
 
+def rebuilt(people: np.ndarray, synthetic: np.ndarray) -> bool:
+    """The same rows, each as often, and some of them a single person's."""
+    same = np.array_equal(np.sort(fingerprints(people)), np.sort(fingerprints(synthetic)))
+    return same and twinned(people) < 1
+
+
 def twinned(people: np.ndarray) -> float:
     """The share of rows that equal another row of their own table."""
     rows = fingerprints(people)

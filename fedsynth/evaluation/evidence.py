@@ -41,10 +41,13 @@ class Evidence:
     profiles: list[Profile] = field(default_factory=list)
     links: Links | None = None
     identifiers: dict[str, float] = field(default_factory=dict)  # the share of a column's real texts that recur
+    rebuilt: bool = False
     notes: list[str] = field(default_factory=list)
 
     @property
     def verdict(self) -> Verdict:
+        if self.rebuilt:
+            return Verdict("fail", "The table is the real one, row for row.")
         return verdict_of(self.attacks, self.held_out_people, self.identifiers)
 
     @property
@@ -129,6 +132,7 @@ def add_risk(evidence: Evidence, comparison: Comparison) -> None:
     """One row stands for each person, since a person's rows are held out together."""
     roles, synthetic, neighbours = comparison.roles, comparison.synthetic, Neighbours(comparison)
     members, held_out = (rows[rows.marked] for rows in (comparison.real, comparison.held_out))
+    evidence.rebuilt = disclosure.rebuilt(comparison.real.values, synthetic.values)
     if len(members) < FEWEST_PEOPLE:
         evidence.gaps |= dict.fromkeys(CONTROLLED, "too few people")
         return
