@@ -44,10 +44,7 @@ def chosen_method(study: "Study") -> "Method":
     if method.pools_rows and study.remote_sites:
         raise Refusal(f"{name} pools the rows, so it runs only where every site's file is on this machine.")
     if not method.private and study.privacy.epsilon is not None:
-        subject = f"With these options, {name}" if type(method).private else name
-        raise Refusal(
-            f"{subject} gives no differential privacy. It needs `--epsilon off`, which every site must allow."
-        )
+        raise Refusal(f"{name} gives no differential privacy. It needs `--epsilon off`, which every site must allow.")
     if method.vertical != bool(study.vertical):
         raise Refusal("A study with `vertical` needs the method gtv, and gtv needs such a study.")
     method.check(study)

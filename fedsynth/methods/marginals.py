@@ -10,11 +10,13 @@ import numpy as np
 from fedsynth.arrays import Flags, Floats, Integers, nearest_counts
 from fedsynth.federation.federation import Federation
 from fedsynth.methods.grouping import state_groups
-from fedsynth.methods.independent import generated_states
 from fedsynth.queries.tallies import ColumnCounts, GroupedCounts, RowCount, noisy_tables
+from fedsynth.tables.coding import Coding
 from fedsynth.tables.encoding import Encoding
 
 MOST_PAIR_CELLS = 200_000
+# An optional state is generated only if its noisy count is this many standard deviations above zero.
+CLEARLY_PRESENT = 4.0
 
 
 def column_shares(federation: Federation, encoding: Encoding, *, rho: float) -> list[Floats]:
@@ -24,6 +26,14 @@ def column_shares(federation: Federation, encoding: Encoding, *, rho: float) -> 
     for coding, (noisy, sigma) in zip(encoding.codings, noisy_tables(measured), strict=True):
         shares.append(nearest_shares(noisy, generated_states(coding, noisy, sigma), rows))
     return shares
+
+
+def generated_states(coding: Coding, noisy: Floats, sigma: float) -> Flags:
+    generated = np.ones(coding.size, bool)
+    generated[coding.optional_states] = noisy[coding.optional_states] > CLEARLY_PRESENT * sigma
+    generated[coding.barred_states] = False
+    generated[0] |= not generated.any()
+    return generated
 
 
 def nearest_shares(noisy: Floats, generated: Flags, rows: float) -> Floats:

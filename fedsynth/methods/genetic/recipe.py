@@ -7,6 +7,7 @@ import numpy as np
 from pydantic import Field
 
 from fedsynth.arrays import Floats, Integers
+from fedsynth.errors import Refusal
 from fedsynth.federation.federation import Federation
 from fedsynth.methods.genetic.breeding import crossed, drawn, mutated, tournament_winners
 from fedsynth.methods.genetic.fitness import compared_tables, shares_copied, similarities
@@ -16,6 +17,7 @@ from fedsynth.methods.method import Context, Method
 from fedsynth.models.pool import Pool
 from fedsynth.progress import watcher
 from fedsynth.queries.candidates import MOST_CANDIDATES, CandidateScores
+from fedsynth.study.study import Study
 from fedsynth.tables.encoding import Encoding
 
 FOR_COLUMNS = 0.15
@@ -34,10 +36,10 @@ class Genetic(Method):
     crossover: Rate = 0.0
     risk: Annotated[float, Field(ge=0, le=1000)] = 0.0
 
-    @property
-    def private(self) -> bool:  # type: ignore[override]
+    def check(self, study: Study) -> None:
         """These options concern candidates that the sites score exactly."""
-        return not self.model_fields_set & {"population", "crossover", "risk"}
+        if study.privacy.epsilon is not None and self.model_fields_set & {"population", "crossover", "risk"}:
+            raise Refusal("With these options, genetic gives no differential privacy. They need `--epsilon off`.")
 
     def train(self, federation: Federation, encoding: Encoding, context: Context) -> Pool:
         # One column has no links to evolve.

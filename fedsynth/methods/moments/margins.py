@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fedsynth.arrays import Flags, Floats, Integers, nearest_counts
-from fedsynth.methods.independent import generated_states
+from fedsynth.methods.marginals import generated_states
 from fedsynth.methods.moments.plan import Plan
 from fedsynth.models.mixture import Mixture
 from fedsynth.queries.query import Measurement

@@ -8,7 +8,7 @@ from pydantic import Field
 from fedsynth.errors import Refusal
 from fedsynth.federation.discovery.bins import FEW_VALUES
 from fedsynth.federation.federation import Federation
-from fedsynth.methods.independent import noisy_shares
+from fedsynth.methods.marginals import column_shares
 from fedsynth.models.layout import Layout
 from fedsynth.models.modes import Modes
 from fedsynth.privacy.subsampling import DpSgd
@@ -31,7 +31,7 @@ def measured_layout(
     conditions: Literal["none", "target", "categories"],
 ) -> Layout:
     """The encoder comes from the run's own sums, so it is inside the epsilon."""
-    shares, modes = noisy_shares(federation, encoding, rho=FOR_SHARES * federation.rho_left()), {}
+    shares, modes = column_shares(federation, encoding, rho=FOR_SHARES * federation.rho_left()), {}
     many_valued = {
         place: coding
         for place, coding in enumerate(encoding.codings)
