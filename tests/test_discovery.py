@@ -116,8 +116,9 @@ def test_any_noisy_counts_refine_into_usable_bins(seed, sigma, span):
     for _ in range(3):
         merged = histogram.with_thin_cells_merged(sigma)
         histogram = merged.refined(finer := merged.finer_edges(sigma), noisy(finer), sigma)
-    cuts = bin_cuts(histogram.edges, histogram.weights, sigma)
+    edges, weights = histogram.smoothed()
+    cuts = bin_cuts(edges, weights, sigma)
 
-    assert (histogram.edges[0], histogram.edges[-1]) == (0, span) and not (histogram.edges % 1).any()
+    assert (edges[0], edges[-1]) == (0, span) and not (edges % 1).any()
     assert 2 <= len(cuts) <= 45
-    assert (np.add.reduceat(histogram.weights, cuts[:-1]) > 0).all()
+    assert (np.add.reduceat(weights, cuts[:-1]) > 0).all()

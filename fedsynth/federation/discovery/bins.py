@@ -24,14 +24,15 @@ def bin_cuts(edges: Floats, weights: Floats, sigma: float) -> tuple[int, ...]:
     spread = weights.sum() - weights[masses].sum()
     # A column that is mostly one value still needs bins for the others, though fewer.
     bins = max(wanted * np.sqrt(spread / weights.sum()) - len(masses) / 2, wanted / 2)
-    usual = max(spread / bins, SMALLEST_BIN * sigma)
+    smallest = min(SMALLEST_BIN * sigma, weights.sum() / FEWEST_BINS)
+    usual = max(spread / bins, smallest)
 
     cuts = {0, len(weights), *masses, *(masses + 1)}
     for start, stop in pairwise(sorted(cuts)):
         below = np.cumsum([0, *weights[start:stop]])
         targets = np.linspace(0, below[-1], max(round(below[-1] / usual), 1) + 1)[1:-1]
         cuts |= {start + np.abs(below - target).argmin() for target in targets}
-    return _without_light_bins(sorted(map(int, cuts)), weights, sigma)
+    return _without_light_bins(sorted(map(int, cuts)), weights, smallest / SMALLEST_BIN)
 
 
 def _point_masses(edges: Floats, weights: Floats, sigma: float) -> np.ndarray:

@@ -17,6 +17,8 @@ CLEAR_END = 3.5
 MARGIN_CELLS = 3
 TAIL_REACH = 3
 MOST_PIECES = 32
+# A cell with over one part in COARSE of the weight or the range is drawn from in SMOOTH_PIECES.
+COARSE, SMOOTH_PIECES = 20, 6
 MOST_NEW_CELLS = 400
 
 
@@ -119,11 +121,16 @@ class Histogram:
             variances[pieces] = max(trust, 1 / size) * sigma**2
         return Histogram(edges, counts, variances)
 
-    @property
-    def weights(self) -> Floats:
-        """Counts, with those that are within noise of zero set to it."""
+    def smoothed(self) -> tuple[Floats, Floats]:
+        """Edges and weights to draw from: noise around zero is dropped, and heavy or wide cells follow a curve."""
+        widths = np.diff(self.edges)
         weights = np.where(self.counts > np.sqrt(self.variances), self.counts, 0)
-        return weights if weights.any() else np.diff(self.edges)
+        if not weights.any():
+            weights = widths * np.sqrt(self.variances.sum()) / widths.sum()
+        coarse = (weights > 0) & ((weights > weights.sum() / COARSE) | (widths > widths.sum() / COARSE))
+        inner = np.linspace(self.edges[:-1][coarse], self.edges[1:][coarse], SMOOTH_PIECES + 1)
+        edges = np.union1d(self.edges, np.floor(inner))
+        return edges, np.maximum(np.diff(PchipInterpolator(self.edges, np.cumsum([0, *weights]))(edges)), 0).round(6)
 
 
 def _roundest(low: float, high: float) -> float:

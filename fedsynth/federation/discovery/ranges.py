@@ -74,8 +74,7 @@ def quantity_codings(federation: Federation, columns: dict[str, QuantityColumn])
     codings = {}
     for name, extent in extents.items():
         if name in histograms:
-            histogram = histograms[name].with_settled_ends(*extent.open_ends)
-            edges, weights = histogram.edges, histogram.weights
+            edges, weights = histograms[name].with_settled_ends(*extent.open_ends).smoothed()
         elif name in wide:
             codings[name] = QuantityCoding(name=name, scale=extent.scale)
             continue
