@@ -25,7 +25,8 @@ class Batches:
     def rows(self, chosen: Integers, conditions: Integers | None = None) -> Tensor:
         """Rows followed by their conditions. By default, each states one of its own conditioned columns."""
         if conditions is None and len(self._conditions):
-            own = self.states[chosen, self.rng.choice(self._conditions, len(chosen))]
+            # Not from `self.rng`: public draws would show how far that has run, and so how many rows a batch had.
+            own = self.states[chosen, np.random.default_rng().choice(self._conditions, len(chosen))]
             conditions = np.searchsorted(self._condition_states, own)
         shown = self._blocks.conditions(chosen if conditions is None else conditions)
         return torch.cat([self._blocks.rows(self.states[chosen], self._offsets[chosen]), shown], 1)
