@@ -9,8 +9,8 @@ from fedsynth.errors import Refusal
 
 
 class Database:
-    def __init__(self, path: Path, tables: list[str], version: int) -> None:
-        self.path = path
+    def __init__(self, path: Path, tables: list[str], version: int, durable: bool = True) -> None:
+        self.path, self._durable = path, durable
         path.touch(mode=0o600)
         with self.transaction() as db:
             found = db.execute("PRAGMA user_version").fetchone()[0]
@@ -27,6 +27,8 @@ class Database:
         try:
             with closing(sqlite3.connect(self.path, timeout=600, isolation_level=None)) as db:
                 db.row_factory = sqlite3.Row
+                if not self._durable:
+                    db.execute("PRAGMA synchronous = OFF")
                 db.execute("BEGIN IMMEDIATE")
                 yield db
                 db.execute("COMMIT")

@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import wraps
-from typing import Concatenate, ParamSpec, TypeVar, cast
+from typing import Concatenate, ParamSpec, Protocol, TypeVar, cast
 from uuid import UUID
 
 from prefect import get_client, task
@@ -18,12 +18,24 @@ from fedsynth.federation.run import Run
 from fedsynth.federation.statement import statement_of
 from fedsynth.methods.catalogue import chosen_method
 from fedsynth.progress import watcher
-from fedsynth.tasks.tracking import Tracker
+from fedsynth.tasks.tracking import TrackedRun, Tracker
 
 P = ParamSpec("P")
 T = TypeVar("T")
 
 RECORDING_SECONDS = 10
+
+
+class Staged(Protocol):
+    """Any work whose stages are tasks."""
+
+    task_runs: list[UUID]
+
+    @property
+    def tracker(self) -> TrackedRun: ...
+
+
+J = TypeVar("J", bound=Staged)
 
 
 class Job:
@@ -37,7 +49,7 @@ class Job:
 @contextmanager
 def tracked(run: Run, parent: str | None = None) -> Iterator[Job]:
     job = Job(run, parent)
-    with job.tracker.until_the_end():
+    with tracked_job(job):
         try:
             yield job
         except BaseException:
@@ -45,6 +57,13 @@ def tracked(run: Run, parent: str | None = None) -> Iterator[Job]:
                 with suppress(Refusal):  # A site that is down must not hide why the run failed.
                     job.tracker.record_spend(statement_of(run.record.id, run.federation, notes=[]))
             raise
+
+
+@contextmanager
+def tracked_job(job: Staged) -> Iterator[None]:
+    with job.tracker.until_the_end():
+        try:
+            yield
         finally:
             _wait_until_recorded(job.task_runs)
 
@@ -60,17 +79,17 @@ def _wait_until_recorded(task_runs: list[UUID]) -> None:
             time.sleep(0.05)
 
 
-def stage(work: Callable[Concatenate[Job, P], T]) -> Callable[Concatenate[Job, P], T]:
+def stage(work: Callable[Concatenate[J, P], T]) -> Callable[Concatenate[J, P], T]:
     """Run `work` as a timed Prefect task that neither inspects, caches nor stores what passes through it."""
     name = work.__name__
 
     @task(name=name, description=work.__doc__, cache_policy=NO_CACHE, persist_result=False)
-    def as_task(job: Job, call: Callable[[], T]) -> quote:
+    def as_task(job: J, call: Callable[[], T]) -> quote:
         job.task_runs.append(UUID(task_run.get_id()))
         return quote(call())
 
     @wraps(work)
-    def timed(job: Job, /, *args: P.args, **kwargs: P.kwargs) -> T:
+    def timed(job: J, /, *args: P.args, **kwargs: P.kwargs) -> T:
         watcher().stage_started(name)
         began = time.perf_counter()
         result = as_task(job, lambda: work(job, *args, **kwargs)).unquote()

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from fedsynth.cli import budget, check, demo, evaluate, init, network, run, sample, schedule, site, sweep, ui
+from fedsynth.cli import audit, budget, check, demo, evaluate, init, network, run, sample, schedule, site, sweep, ui
 from fedsynth.errors import Refusal
 
 app = typer.Typer(
@@ -21,6 +21,7 @@ for command in (
     run.run,
     sample.sample,
     evaluate.evaluate,
+    audit.audit,
     sweep.sweep,
     schedule.schedule,
     schedule.trigger,

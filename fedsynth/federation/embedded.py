@@ -36,9 +36,9 @@ class Inspection:
 class EmbeddedSites:
     """Acts for each data holder, and carries the same serialised messages as a network would."""
 
-    def __init__(self, study: Study) -> None:
+    def __init__(self, study: Study, within: Path | None = None) -> None:
         self._study = study
-        self._folders = {name: SiteFolder(name, study.simulated) for name in study.sites}
+        self._folders = {name: SiteFolder(name, study.simulated, within) for name in study.sites}
         roster = {name: folder.public_identity for name, folder in self._folders.items()}
         self._holders = {
             name: Holder(self._folders[name], study.as_held(name, site)) for name, site in study.sites.items()

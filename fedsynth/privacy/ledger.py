@@ -74,8 +74,8 @@ class Balance:
 
 
 class Ledger:
-    def __init__(self, path: Path) -> None:
-        self._database = Database(path, TABLES, FORMAT)
+    def __init__(self, path: Path, durable: bool = True) -> None:
+        self._database = Database(path, TABLES, FORMAT, durable)
 
     def set_cap(self, cap: Cap) -> None:
         """The cap stays until another is set, so a study that omits it does not lift it."""

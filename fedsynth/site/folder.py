@@ -20,10 +20,12 @@ def _sites_root(simulated: bool) -> Path:
 
 
 class SiteFolder:
-    def __init__(self, name: str, simulated: bool = False) -> None:
+    def __init__(self, name: str, simulated: bool = False, within: Path | None = None) -> None:
+        """`within` is for a throwaway site, which is kept apart from all others and need not survive a crash."""
         self.name = name
         self.simulated = simulated
-        self.path = private_folder(_sites_root(simulated) / name)
+        self._durable = within is None
+        self.path = private_folder((within or _sites_root(simulated)) / name)
 
     @classmethod
     def existing(cls) -> list["SiteFolder"]:
@@ -35,7 +37,7 @@ class SiteFolder:
 
     @cached_property
     def ledger(self) -> Ledger:
-        return Ledger(self.path / "ledger.db")
+        return Ledger(self.path / "ledger.db", self._durable)
 
     @cached_property
     def identity(self) -> Ed25519PrivateKey:

@@ -1,0 +1,56 @@
+"""Throwaway sites. They run the real site code, but have files, keys and ledgers of their own."""
+
+import secrets
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import pandas as pd
+
+from fedsynth.arrays import Words
+from fedsynth.federation.embedded import EmbeddedSites
+from fedsynth.federation.federation import Federation, Transport, replies_of
+from fedsynth.federation.journal import Journal
+from fedsynth.home import private_folder
+from fedsynth.queries.query import Rows
+from fedsynth.site import messages
+from fedsynth.site.folder import SiteFolder
+from fedsynth.site.participation import NoisyShare
+from fedsynth.site.snapshot import Snapshot
+from fedsynth.study.sites import SiteSettings
+from fedsynth.study.study import Study
+
+
+class World:
+    """One site for each table. Each shares all that the guarantee covers."""
+
+    def __init__(self, folder: Path, study: Study, tables: Sequence[pd.DataFrame]) -> None:
+        files = {f"site{number}": private_folder(folder) / f"{number}.csv" for number in range(len(tables))}
+        for table, path in zip(tables, files.values(), strict=True):
+            table.to_csv(path, index=False)
+        settings = {
+            name: SiteSettings(data=path, separator=",", decimal=".", dates="ymd", header_row=1, encoding="utf-8")
+            for name, path in files.items()
+        }
+        self.sites = EmbeddedSites(study.model_copy(update={"sites": settings, "remote_sites": ()}), within=folder)
+        self.terms, self.names = self.sites.ingest(), list(files)
+        self._folders = {name: SiteFolder(name, within=folder) for name in files}
+        self._journal = Journal(folder / "journal.db")
+
+    @contextmanager
+    def run(self, transport: Transport | None = None) -> Iterator[Federation]:
+        """A fresh run: approved, reserved and with its keys agreed."""
+        run = secrets.token_hex(16)
+        self.sites.approve(run, self.terms)
+        yield Federation(run, self.terms, transport or self.sites, self._journal)
+        replies_of(messages.Done, self.sites.exchange(messages.serialised(messages.End(run=run))))
+
+    def rows(self, run: str) -> Rows:
+        """The first site's, as a query sees them."""
+        first = self._folders[self.names[0]]
+        return Snapshot.open(first.snapshot(run), first.name).parts["training"]
+
+    def noisy_shares(self, run: str, site: str) -> list[Words]:
+        """What a colluding site hands over: its share of each sum so far, without the masks."""
+        entries = self._folders[site].ledger.entries(run)
+        return [NoisyShare.model_validate_json(entry.reply).words for entry in entries]
