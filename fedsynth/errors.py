@@ -34,6 +34,12 @@ class KeysNeeded(Refusal):
         super().__init__(reason)
 
 
+def printable(text: str, most: int = 500) -> str:
+    """Someone else's text for a message: short, and with nothing that a terminal would act on."""
+    shown = "".join(letter if letter.isprintable() or letter == "\n" else "?" for letter in text[:most])
+    return shown + "…" * (len(text) > most)
+
+
 def quoted(names: Iterable[str], most: int = 6) -> str:
     """Names for a message: "a", "b" and 3 more."""
     listed = [f'"{name}"' for name in names]

@@ -3,7 +3,7 @@
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING
 
-from fedsynth.errors import Refusal
+from fedsynth.errors import Refusal, printable
 
 if TYPE_CHECKING:
     from fedsynth.methods.method import Method
@@ -31,7 +31,7 @@ METHODS = {
 
 def method_class(name: str) -> "type[Method]":
     if name not in METHODS:
-        raise Refusal(f'There is no method "{name}". Choose one of: {", ".join(METHODS)}.')
+        raise Refusal(f'There is no method "{printable(name)}". Choose one of: {", ".join(METHODS)}.')
     method: type[Method] = resolve_name(METHODS[name])
     return method
 

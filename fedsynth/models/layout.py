@@ -14,6 +14,7 @@ from fedsynth.tables.encoding import Encoding
 from fedsynth.tables.quantities import QuantityCoding, cell_of
 
 MOST_STATES = 20_000
+MOST_WEIGHTS = 100_000_000
 ROWS_AT_ONCE = 200_000
 
 
@@ -108,3 +109,10 @@ class Architecture(Record):
     hidden: Widths
     residual: bool = False  # CTGAN's blocks, with batch normalisation
     copies_condition: bool = False  # instead of having to learn to
+
+    @model_validator(mode="after")
+    def _fits_in_memory(self) -> Self:
+        inputs = self.latent + len(self.layout.condition_states) + sum(self.hidden)
+        if (inputs if self.residual else max(self.hidden)) * self.layout.width > MOST_WEIGHTS:
+            raise ValueError(f"a layer may have {MOST_WEIGHTS:,} weights")
+        return self

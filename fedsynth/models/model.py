@@ -7,7 +7,6 @@ from os import PathLike
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
-from zipfile import BadZipFile
 
 import numpy as np
 import pyarrow as pa
@@ -15,6 +14,7 @@ import pyarrow as pa
 from fedsynth.arrays import Floats
 from fedsynth.errors import Refusal, quoted
 from fedsynth.models.generator import Evidence, Generator, Impossible
+from fedsynth.models.stored_arrays import read_arrays
 from fedsynth.study.record import Record
 from fedsynth.tables.encoding import Encoding
 from fedsynth.tables.sdv_metadata import sdv_metadata
@@ -118,9 +118,9 @@ class Model:
             if content["format"] > FORMAT or content["generator"] not in GENERATORS:
                 raise Refusal(f"{folder} was written by a newer fedsynth. Upgrade to open it.")
             manifest = Manifest.model_validate(content)
+            manifest.encoding.check()
             generator = resolve_name(GENERATORS[manifest.generator])
-            with np.load(folder / "arrays.npz", allow_pickle=False) as arrays:
-                sizes = manifest.encoding.sizes
-                return cls(manifest.encoding, generator.from_arrays(arrays, sizes), manifest.provenance)
-        except (OSError, EOFError, ValueError, KeyError, TypeError, BadZipFile) as error:
+            arrays, sizes = read_arrays(folder / "arrays.npz"), manifest.encoding.sizes
+            return cls(manifest.encoding, generator.from_arrays(arrays, sizes), manifest.provenance)
+        except (OSError, ValueError, LookupError, TypeError, RecursionError) as error:
             raise Refusal(f"The model in {folder} is damaged. Copy it again from its release.") from error

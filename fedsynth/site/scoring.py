@@ -18,7 +18,7 @@ from fedsynth.site.folder import SiteFolder
 from fedsynth.site.messages import AskScores
 from fedsynth.site.snapshot import Snapshot
 from fedsynth.study.sites import Sharing
-from fedsynth.tables.cells import from_bytes
+from fedsynth.tables.sent import sent_table
 
 SCORES, PAGE = "evaluation.json", "report.html"
 
@@ -32,7 +32,7 @@ class Scoring:
             # An interrupted attempt's results would be of another table.
             for name in (SCORES, PAGE):
                 (results / name).unlink(missing_ok=True)
-            synthetic = from_bytes(question.synthetic)
+            synthetic = sent_table(question.synthetic)
             elsewhere = self._terms.held_elsewhere(folder.name)
             own = {name: column for name, column in self._terms.modelled.items() if name not in elsewhere}
             variables = encoded_variables(question.encoding, own)

@@ -1,10 +1,12 @@
 """Allowed pairs and skip patterns, kept by mending the few drawn rows that break them."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import count
 
 import numpy as np
 
 from fedsynth.arrays import Flags, Floats, Integers
+from fedsynth.errors import Refusal
 from fedsynth.study.columns import CategoryColumn
 from fedsynth.study.rules import AllowedPairs, MissingUnless, Rule
 from fedsynth.study.study import Terms
@@ -14,6 +16,9 @@ from fedsynth.tables.coding import Coding
 
 # For each column, which of its states are still possible.
 Options = dict[str, Flags]
+# Whether pairs can all be kept is as hard to tell as whether a graph can be coloured.
+MOST_DEAD_ENDS = 300
+MOST_PAIRS = 200_000_000
 
 
 class _Answer(CategoryCoding):
@@ -38,6 +43,9 @@ def declared_codings(terms: Terms) -> dict[str, Coding]:
 class Combinations:
     def __init__(self, rules: Sequence[Rule], codings: Mapping[str, Coding]) -> None:
         self._codings = codings
+        paired = (rule.columns for rule in rules if isinstance(rule, AllowedPairs))
+        if sum(codings[one].size * codings[other].size for one, other in paired) > MOST_PAIRS:
+            raise Refusal(f"The rules on pairs cover over {MOST_PAIRS:,} combinations of labels. Remove some.")
         self._skips = [rule for rule in rules if isinstance(rule, MissingUnless)]
         self._links: dict[str, dict[str, Flags]] = {}
         for rule in rules:
@@ -123,15 +131,17 @@ class Combinations:
                     changed, options[name] = changed or bool((left != options[name]).any()), left
         return options
 
-    def _one_row(self, options: Options) -> dict[str, int] | None:
-        options = self._narrowed(options)
+    def _one_row(self, options: Options, dead_ends: Iterator[int] | None = None) -> dict[str, int] | None:
+        options, dead_ends = self._narrowed(options), dead_ends or count()
         if not all(left.any() for left in options.values()):
+            if next(dead_ends) > MOST_DEAD_ENDS:
+                raise Refusal("No row that keeps all the rules on pairs was found. Allow more pairs, or remove a rule.")
             return None
         name = next((name for name in self._links if options[name].sum() > 1), None)
         if name is None:
             return {name: int(options[name].argmax()) for name in self._links}
         states = np.arange(len(options[name]))
-        tries = (self._one_row(options | {name: states == state}) for state in states[options[name]])
+        tries = (self._one_row(options | {name: states == state}, dead_ends) for state in states[options[name]])
         return next((row for row in tries if row is not None), None)
 
     def _allowed(self, rule: AllowedPairs) -> Flags:

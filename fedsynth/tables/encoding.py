@@ -8,6 +8,7 @@ import pyarrow as pa
 from pydantic import Field
 
 from fedsynth.arrays import Integers
+from fedsynth.study.columns import MAX_COLUMNS
 from fedsynth.study.record import Record
 from fedsynth.study.rules import MissingUnless, Rule, gap_name, starts_of
 from fedsynth.study.study import Terms
@@ -26,7 +27,7 @@ OutputColumn = Annotated[CategoryCoding | QuantityCoding | GapCoding | FreshIds,
 class Encoding(Record):
     """`columns` is the synthetic table's layout. Codes have one column for each of `codings`."""
 
-    columns: tuple[OutputColumn, ...]
+    columns: Annotated[tuple[OutputColumn, ...], Field(max_length=MAX_COLUMNS)]
     rules: tuple[Rule, ...] = ()
 
     @property
@@ -44,6 +45,18 @@ class Encoding(Record):
     @property
     def combinations(self) -> Combinations:
         return Combinations(self.rules, {coding.name: coding for coding in self.codings})
+
+    def check(self) -> None:
+        """Raises ValueError unless columns and rules fit together, which decoding every bin and one row shows."""
+        try:
+            fitting = len({column.name for column in self.columns}) == len(self.columns)
+            fitting &= all(coding.state_names() for coding in self.codings)
+            if fitting and self.combinations.options({}) is not None:
+                self.decode(np.zeros((1, len(self.codings)), np.int16), np.random.default_rng(0), {})
+        except (LookupError, TypeError, AssertionError):
+            fitting = False
+        if not fitting:
+            raise ValueError("the columns and the rules do not fit together")
 
     def with_rules(self, terms: Terms) -> "Encoding":
         """From the codings of `terms.measured` to those of the study's own columns."""

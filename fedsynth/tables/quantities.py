@@ -49,7 +49,8 @@ class QuantityCoding(Coding):
         cells = len(self.edges) - 1
         if (len(self.weights), self.cuts[0], self.cuts[-1]) != (cells, 0, cells):
             raise ValueError("edges, weights and cuts do not fit together")
-        if (np.diff(self.edges) <= 0).any() or any(sum(self.weights[a:b]) <= 0 for a, b in pairwise(self.cuts)):
+        rising = all(a < b for steps in (self.edges, self.cuts) for a, b in pairwise(steps))
+        if not rising or any(sum(self.weights[a:b]) <= 0 for a, b in pairwise(self.cuts)):
             raise ValueError("edges and cuts must rise, and every bin needs some weight")
         return self
 

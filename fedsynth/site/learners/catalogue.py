@@ -7,7 +7,7 @@ from typing import Annotated, ClassVar, Literal, Protocol, Self
 from pydantic import Field, model_validator
 
 from fedsynth.arrays import FloatsField, Singles
-from fedsynth.models.layout import Architecture, Layout, Widths
+from fedsynth.models.layout import MOST_WEIGHTS, Architecture, Layout, Widths
 from fedsynth.privacy.subsampling import DpSgd
 from fedsynth.study.record import Record
 
@@ -85,6 +85,8 @@ class GanLearner(NetworkLearner):
     def _rows_stay_apart_in_private(self) -> Self:
         if self.batch % self.pack or (self.private and (self.pack > 1 or self.similarity)):
             raise ValueError("packs must divide the batch, and a private GAN has neither packs nor similarity weights")
+        if self.pack * (self.layout.width + len(self.layout.condition_states)) * self.hidden[0] > MOST_WEIGHTS:
+            raise ValueError(f"a layer may have {MOST_WEIGHTS:,} weights")
         return self
 
 
