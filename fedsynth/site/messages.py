@@ -1,15 +1,16 @@
 """Everything that may pass between the coordinator and a site."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, Field, StringConstraints, TypeAdapter
+from pydantic import AfterValidator, Field, StringConstraints, TypeAdapter, model_validator
 
 from fedsynth.arrays import FloatsField, Singles, SinglesField, WordsField
 from fedsynth.privacy.accounting import Guarantee
 from fedsynth.privacy.ledger import Part
 from fedsynth.privacy.masking import SignedKey
 from fedsynth.queries.catalogue import AnyQuery
-from fedsynth.site.learners.catalogue import AnyLearner
+from fedsynth.site.learners.catalogue import AnyLearner, VaeLearner
+from fedsynth.study.columns import MAX_COLUMNS
 from fedsynth.study.record import Record
 from fedsynth.study.sites import Sharing
 from fedsynth.study.study import Terms
@@ -96,10 +97,17 @@ class AskRound(Question):
     count_rho: Rho | None = None
     site_noise: SiteNoise | None = None
 
+    @model_validator(mode="after")
+    def _site_noise_is_for_a_vae(self) -> Self:
+        # Without DP-SGD the steps grow with the rows. A GAN's would show in torch's random stream, and in errors.
+        if self.site_noise and not isinstance(self.learner, VaeLearner):
+            raise ValueError("only a VAE is trained under noise on the whole site")
+        return self
+
 
 class AskLabels(Question):
     kind: Literal["labels"] = "labels"
-    columns: Annotated[tuple[str, ...], Field(min_length=1)]
+    columns: Annotated[tuple[str, ...], Field(min_length=1, max_length=MAX_COLUMNS)]
     rho: Rho
 
 
