@@ -106,6 +106,12 @@ def test_a_small_wide_table_is_forecast_as_noise_and_a_large_one_as_usable():
     assert not large.warnings
 
 
+def test_a_delta_of_one_over_the_rows_is_doubted():
+    for rows, doubted in ((1200, True), (900, False)):
+        notes = inspected({"site1": patients(rows)[["sex"]]}, privacy={"delta": 1e-3}).notes
+        assert any("Lower `privacy.delta`" in note for note in notes) == doubted
+
+
 def test_the_command_shows_the_plan_of_a_draft_and_spends_nothing(home):
     sites = {"site1": {"budget": {"epsilon": 3}}}
     study = write_study(Path(), dealt(patients(9000)), sites, columns=PATIENT_COLUMNS, reviewed=False)

@@ -55,7 +55,8 @@ class EmbeddedSites:
 
     def check(self, run: str, terms: Terms) -> list[str]:
         notes = at_every_site(self._holders, lambda holder: holder.check(run, terms))
-        return [*chain(*notes.values()), *self._forecast(terms).warnings]
+        forecast = self._forecast(terms)
+        return [*chain(*notes.values()), *forecast.doubts, *forecast.warnings]
 
     def inspect(self) -> Inspection:
         """All that a run would check, going on past every problem."""
@@ -67,7 +68,8 @@ class EmbeddedSites:
         notes, failures = attempted(readable, lambda holder: holder.check(LATEST_CHECK, terms))
         budgets, refusals = attempted(self._holders, lambda holder: holder.budget(terms))
         problems += mismatches + failures + refusals
-        return Inspection(problems, [*chain(*notes.values())], budgets, None if problems else self._forecast(terms))
+        forecast = None if problems else self._forecast(terms)
+        return Inspection(problems, [*chain(*notes.values(), forecast.doubts if forecast else ())], budgets, forecast)
 
     def _forecast(self, terms: Terms) -> Forecast:
         return Forecast(terms, at_every_site(self._holders, lambda holder: holder.sizes(terms)))

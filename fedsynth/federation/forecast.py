@@ -62,6 +62,16 @@ class Forecast:
         )
         return [warning] if 4 * lost >= columns else []
 
+    @property
+    def doubts(self) -> list[str]:
+        """About what the guarantee is worth."""
+        privacy = self.terms.privacy
+        doubt = (
+            f"Delta, {privacy.delta:g}, is no less than one over the number of rows. So weak a guarantee would "
+            "allow some row to be published whole. Lower `privacy.delta`, which costs little."
+        )
+        return [doubt] if privacy.epsilon is not None and privacy.delta * self.training_rows >= 1 else []
+
     def _error(self, name: str) -> float:
         sizes, column = [site.columns[name] for site in self.sites.values()], self.terms.columns[name]
         filled = sum(size.filled for size in sizes)
