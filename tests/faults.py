@@ -15,8 +15,13 @@ from fedsynth.site.people import NOBODY
 
 
 def halved_noise(patch):
-    add_noise, gradient_noise = noise.add_noise, PrivateGradients._noise
+    add_noise = noise.add_noise
     patch.setattr(noise, "add_noise", lambda counts, scale: add_noise(counts, scale=scale / 2))
+    halved_gradient_noise(patch)
+
+
+def halved_gradient_noise(patch):
+    gradient_noise = PrivateGradients._noise
     patch.setattr(PrivateGradients, "_noise", lambda self, like: gradient_noise(self, like) / 2)
 
 

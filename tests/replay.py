@@ -6,6 +6,7 @@ All other randomness is seeded, and as on separate machines: no site draws from 
 
 import hashlib
 import math
+import os
 import sys
 from collections import Counter, defaultdict
 from concurrent.futures import ThreadPoolExecutor
@@ -20,6 +21,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey
 from scipy.stats import norm
 
+from fedsynth.database import Database
 from fedsynth.federation import embedded, run_folder
 from fedsynth.models.modes import Modes
 from fedsynth.privacy import masking, noise
@@ -105,6 +107,9 @@ class _Recorder:
         patch.setattr(run_folder, "secrets", SimpleNamespace(token_hex=lambda _: RUN, randbits=lambda _: 0))
         patch.setattr(masking, "X25519PrivateKey", self._seeded_keys(X25519PrivateKey))
         patch.setattr(folder, "Ed25519PrivateKey", self._seeded_keys(Ed25519PrivateKey))
+        # Waiting for the disk would take most of the time.
+        patch.setattr(os, "fsync", lambda file: None)
+        wrap(Database, "__init__", lambda real, *args: real(*args[:4], durable=False))
         wrap(np.random, "default_rng", self._generator)
         # One stream for each column keeps the other rows' draws in place when a row is added.
         wrap(Modes, "encode", lambda real, modes, steps, rng: real(modes, steps, rng.spawn(1)[0]))

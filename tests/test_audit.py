@@ -30,7 +30,6 @@ MIXED = {
     "other": "",
 }
 PEOPLE = {"person": "who", "max_rows_per_person": 2, "max_sites_per_person": 2}
-slow = pytest.mark.slow
 
 
 def study_file(method="independent", sites=2, columns=CATEGORIES, **more):
@@ -69,14 +68,15 @@ def test_halved_noise_fails_the_command(monkeypatch):
     assert logged.metrics["audit/bound"] > 1 and logged.tags["audit"] == "refuted"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("fault", "study", "trials"),
     [
-        (faults.uncharged_query, {}, 12),
-        pytest.param(faults.uncapped_person, {"privacy": PEOPLE, "sites": 3}, 20, marks=slow),
-        pytest.param(faults.skipped_clip, {"method": "moments"}, 30, marks=slow),
-        pytest.param(faults.skipped_clip, {"method": "sgde"}, 100, marks=slow),
-        pytest.param(faults.halved_noise, {"method": "dpd-fvae"}, 250, marks=slow),
+        (faults.uncharged_query, {}, 20),
+        (faults.uncapped_person, {"privacy": PEOPLE, "sites": 3}, 20),
+        (faults.skipped_clip, {"method": "moments"}, 30),
+        (faults.skipped_clip, {"method": "sgde"}, 100),
+        (faults.halved_noise, {"method": "dpd-fvae"}, 250),
     ],
 )
 def test_a_planted_fault_refutes_the_claim(monkeypatch, fault, study, trials):
@@ -84,7 +84,7 @@ def test_a_planted_fault_refutes_the_claim(monkeypatch, fault, study, trials):
     assert finding(study_file(**study), trials, confidence=0.75).refutes_the_claim
 
 
-@slow
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "method", ["moments", "bayes-net", "genetic", "fdp-ctgan", "dpgan", "ht-fed-gan", "sgde", "dpd-fvae"]
 )

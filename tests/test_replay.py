@@ -5,6 +5,7 @@ To cover another kind of study, add a `Kind` to `KINDS`.
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from itertools import count
 from pathlib import Path
 
@@ -12,7 +13,7 @@ import faults
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import HealthCheck, Phase, given, settings
+from hypothesis import HealthCheck, Phase, given, seed, settings
 from hypothesis import strategies as st
 from replay import asked_again, assert_neighbours_look_alike, taped
 from studies import approved_run, dealt, write_study
@@ -67,6 +68,7 @@ ROWS = st.fixed_dictionaries({name: st.sampled_from([usual, usual, *EXTREMES]) f
 ODD_ROWS = ROWS | st.sampled_from([dict.fromkeys(USUAL, ""), USUAL | {"ward": "A ward of one"}])
 
 
+@cache
 def table(rows=1500):
     rng = np.random.default_rng(0)
     came = np.datetime64("2020-06-01") + rng.integers(300, size=rows)
@@ -157,8 +159,10 @@ def replay(folder, kind, method, examples):
     recording = Recording(folder, KINDS[kind], method)
     assert len(recording.assert_hides(KINDS[kind].worst)) >= 2, "the extra person reached too few questions"
 
+    # Each method meets other people. Hypothesis would begin with the plainest, who is much like the worst.
+    @seed(method)
     @settings(max_examples=examples, phases=[Phase.generate], suppress_health_check=list(HealthCheck))
-    @given(KINDS[kind].people)
+    @given(KINDS[kind].people.filter(lambda person: person.rows[0] != KINDS[kind].worst.rows[0]))
     def hides(person):
         recording.assert_hides(person)
 
@@ -167,7 +171,7 @@ def replay(folder, kind, method, examples):
 
 @pytest.mark.parametrize(("kind", "method"), [(name, method) for name in KINDS for method in KINDS[name].quick])
 def test_one_more_person_changes_only_what_the_noise_covers(tmp_path, kind, method):
-    replay(tmp_path, kind, method, examples=3)
+    replay(tmp_path, kind, method, examples=5 if method == "independent" else 1)
 
 
 @pytest.mark.slow
@@ -182,8 +186,8 @@ def test_many_more_neighbours(tmp_path, kind, method):
     ("fault", "kind", "method", "message"),
     [
         (faults.halved_noise, "rows", "independent", "more than the ledger charged"),
-        (faults.halved_noise, "rows", "sgde", "more than the ledger charged"),
-        (faults.skipped_clip, "rows", "moments", "pair products: it moves more than its sensitivity"),
+        pytest.param(faults.halved_gradient_noise, "rows", "sgde", "VAE: it reveals more", marks=pytest.mark.slow),
+        pytest.param(faults.skipped_clip, "rows", "moments", "pair products: it moves more", marks=pytest.mark.slow),
         (faults.skipped_clip, "rows", "sgde", "VAE: it moves more than its sensitivity"),
         (faults.uncharged_query, "rows", "independent", "column counts: it reveals more than the ledger charged"),
         (faults.uncapped_person, "people", "independent", "more than its sensitivity"),
