@@ -14,6 +14,7 @@ Flags = NDArray[np.bool_]
 Words = NDArray[np.uint64]
 
 LARGEST_PARAMETER = 1e30
+MOST_SIDES, LONGEST_EMPTY = 8, 20_000
 
 
 def _pack(array: NDArray[Any]) -> dict[str, Any]:
@@ -24,6 +25,9 @@ def _reader(dtype: str) -> PlainValidator:
     def read(value: Any) -> NDArray[Any]:
         match value:
             case {"shape": [*shape], "data": str(data)} if all(type(side) is int for side in shape):
+                # An array without entries could have sides of any length.
+                if len(shape) > MOST_SIDES or not all(0 <= side <= max(len(data), LONGEST_EMPTY) for side in shape):
+                    raise ValueError("must have the shape of its data")
                 array = np.frombuffer(base64.b64decode(data), dtype).reshape(shape)
             case np.ndarray():
                 array = value.astype(dtype)

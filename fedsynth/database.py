@@ -32,5 +32,5 @@ class Database:
                 db.execute("BEGIN IMMEDIATE")
                 yield db
                 db.execute("COMMIT")
-        except sqlite3.OperationalError as error:
+        except sqlite3.DatabaseError as error:
             raise Refusal(f"Cannot use {self.path.name}: {error}.") from error

@@ -7,6 +7,8 @@ from hypothesis import settings
 from studies import approved_run, write_study
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+# For a deeper search: pytest --hypothesis-profile thorough
+settings.register_profile("thorough", deadline=None, max_examples=2000, database=None)
 settings.load_profile("seeded")
 
 

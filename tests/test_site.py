@@ -55,7 +55,7 @@ def test_what_policy_forbids_is_refused_and_costs_nothing(run):
     assert "exact metadata" in refusal(run, messages.AskRanges(run=id_, scales={"age": NumberScale()}))
     assert "no labels to discover" in refusal(run, messages.AskLabels(run=id_, columns=("sex",), rho=0.001))
     assert "not approved" in refusal(run, ask(run, RowCount()).model_copy(update={"run": "0" * 32}))
-    assert "failed" in refusal(run, ask(run, CellKinds(columns=("patient",))))
+    assert "models no column" in refusal(run, ask(run, CellKinds(columns=("patient",))))
     assert spent() == 0
 
 

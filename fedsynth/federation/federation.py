@@ -4,10 +4,12 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Protocol, TypeVar, cast, runtime_checkable
 
 import pyarrow as pa
+from pydantic import ValidationError
 
 from fedsynth.arrays import Singles, Words
-from fedsynth.errors import CapReached, KeysNeeded, Refusal
+from fedsynth.errors import CapReached, KeysNeeded, Refusal, printable
 from fedsynth.federation.journal import Checkpoint, Journal
+from fedsynth.federation.reply_shapes import require_fitting
 from fedsynth.privacy.accounting import Allowance, Guarantee
 from fedsynth.privacy.ledger import Part
 from fedsynth.privacy.masking import key_set_id
@@ -35,6 +37,8 @@ ROW_COUNT_SHARE = 0.005
 MOST_RESTARTS_IN_A_ROUND = 5
 # Shares that add up to one must not pass the reservation by a rounding error.
 SLACK = 1 - 1e-9
+SENSELESS = messages.Refused(reason="Its reply made no sense.")
+LONGEST_REASON = 2000
 
 
 class Transport(Protocol):
@@ -49,17 +53,25 @@ class LocalFiles(Protocol):
 
 def replies_of(kind: type[R], replies: Mapping[str, bytes]) -> dict[str, R]:
     """One refusal stops the round: it never goes on with fewer sites, and so with less noise."""
-    parsed = {site: messages.REPLIES.validate_json(reply) for site, reply in replies.items()}
+    parsed = {site: _parsed(reply) for site, reply in replies.items()}
     refusals = {
-        site: reply if isinstance(reply, messages.Refused) else messages.Refused(reason="Its reply made no sense.")
+        site: reply if isinstance(reply, messages.Refused) else SENSELESS
         for site, reply in parsed.items()
         if not isinstance(reply, kind)
     }
     if refusals:
         causes = {refused.cause for refused in refusals.values()}
         error = next((error for error in (CapReached, KeysNeeded) if error.__name__ in causes), Refusal)
-        raise error("\n".join(f"Site {site} refused. {refused.reason}" for site, refused in refusals.items()))
+        reasons = {site: printable(refused.reason, LONGEST_REASON) for site, refused in refusals.items()}
+        raise error("\n".join(f"Site {site} refused. {reason}" for site, reason in reasons.items()))
     return cast(dict[str, R], parsed)
+
+
+def _parsed(reply: bytes) -> messages.Reply:
+    try:
+        return messages.REPLIES.validate_json(reply)
+    except ValidationError:
+        return SENSELESS
 
 
 class Federation:
@@ -211,9 +223,10 @@ class Federation:
                 self._key_set, reason = None, str(lost)
         raise Refusal(reason)
 
-    def _send(self, question: bytes, reply: type[R]) -> tuple[dict[str, bytes], dict[str, R]]:
+    def _send(self, question: bytes, asked: Record, reply: type[R]) -> tuple[dict[str, bytes], dict[str, R]]:
         raw = self._transport.exchange(question)
         replies = replies_of(reply, raw)
+        require_fitting(asked, replies)
         for site, share in replies.items():
             if isinstance(share, messages.MaskedShare) and share.key_set != self._key_set:
                 raise KeysNeeded(f"Site {site} answered under other keys.")
@@ -233,7 +246,7 @@ class Federation:
         if entry.replies:
             replies = replies_of(reply, entry.replies)
         else:
-            raw, replies = self._with_keys(lambda: self._send(entry.question, reply))
+            raw, replies = self._with_keys(lambda: self._send(entry.question, asked, reply))
             if journal_replies:
                 self._journal.record_replies(self._sequence, raw)
         self._sequence += 1

@@ -7,6 +7,7 @@ from typing import Generic, TypeVar
 import pyarrow as pa
 
 from fedsynth.arrays import Floats, Integers, Words
+from fedsynth.errors import Refusal, printable, quoted
 from fedsynth.study.record import Record
 from fedsynth.tables.cells import Cells, cells_of
 from fedsynth.tables.encoding import Encoding
@@ -32,12 +33,18 @@ class Rows:
         return int(self.table.num_rows)
 
     def cells(self, column: str) -> Cells:
+        self._require([column])
         return cells_of(self.table, column)
 
     def codes(self, encoding: Encoding) -> Integers:
         if self._encoded is None or self._encoded[0] != encoding:
+            self._require(encoding.names)
             self._encoded = encoding, encoding.encode(self.table)
         return self._encoded[1]
+
+    def _require(self, columns: list[str]) -> None:
+        if unknown := sorted(set(columns) - set(self.table.column_names)):
+            raise Refusal(f"The run models no column {printable(quoted(unknown))}.")
 
 
 class Query(Record):

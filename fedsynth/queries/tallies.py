@@ -94,7 +94,8 @@ class GroupedCounts(Tallies):
         fitting = [len(group) for group in self.groups] == self.encoding.sizes
         if not fitting or any(max(table) >= len(self.groups) for table in self.tables):
             raise ValueError("groups and tables must fit the encoding")
-        return [[max(self.groups[column]) + 1 for column in table] for table in self.tables]
+        widths = [max(group) + 1 for group in self.groups]
+        return [[widths[column] for column in table] for table in self.tables]
 
     @property
     def sizes(self) -> list[int]:

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 
 from pydantic import ValidationError
 
-from fedsynth.errors import Refusal
+from fedsynth.errors import Refusal, printable
 from fedsynth.privacy.accounting import Allowance
 from fedsynth.privacy.masking import Roster
 from fedsynth.site import messages
@@ -77,5 +77,5 @@ def _parsed(message: bytes) -> messages.AnyRequest:
         return messages.REQUESTS.validate_json(message)
     except ValidationError as error:
         problem = error.errors()[0]
-        where = ".".join(map(str, problem["loc"]))
-        raise Refusal(f"The request is malformed at `{where}`: {problem['msg']}.") from None
+        where = printable(".".join(map(str, problem["loc"])))
+        raise Refusal(f"The request is malformed at `{where}`: {printable(problem['msg'])}.") from None

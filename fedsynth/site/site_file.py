@@ -10,7 +10,7 @@ from fedsynth.errors import Refusal
 from fedsynth.network.kits import Kit
 from fedsynth.site.folder import SiteFolder
 from fedsynth.study.settings_file import read_yaml, validated
-from fedsynth.study.sites import Cap, RemoteSiteName, SiteSettings
+from fedsynth.study.sites import Cap, LocalPath, RemoteSiteName, SiteSettings
 from fedsynth.study.study import Terms
 
 TEMPLATE = """\
@@ -33,7 +33,7 @@ colluding_sites: 1 # a study must allow for at least this many
 
 class SiteFile(SiteSettings):
     name: RemoteSiteName
-    kit: Path = Path("kit")
+    kit: LocalPath = Path("kit")
     budget: Cap
     methods: tuple[str, ...] = ("moments", "independent")
     colluding_sites: Annotated[int, Field(ge=0)] = 1

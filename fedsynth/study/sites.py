@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, StringConstraints, field_validator, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints, field_validator, model_validator
 
 from fedsynth.study.record import Record
 
@@ -21,7 +21,7 @@ DateOrder = Literal["dmy", "mdy", "ymd"]
 def _epsilon(value: Any) -> float | None:
     if value is None or str(value).lower() == "off":
         return None
-    with suppress(TypeError, ValueError):
+    with suppress(TypeError, ValueError, OverflowError):
         if 0.001 <= float(value) <= 1000:
             return float(value)
     raise ValueError(f"give a number from 0.001 to 1000, such as 1, not {value!r}")
@@ -69,12 +69,22 @@ class Conversion(Record):
     offset: float = 0.0
 
 
+def _usable(path: Path) -> Path:
+    with suppress(RuntimeError):  # Raised for the home folder of a user who does not exist.
+        if "\0" not in str(path.expanduser()):
+            return path
+    raise ValueError("this is no path on this machine")
+
+
+LocalPath = Annotated[Path, AfterValidator(_usable)]
+
+
 def is_url(path: Path) -> bool:
     return re.match(r"[\w+]{2,}:/", path.as_posix()) is not None
 
 
 class SiteSettings(Record):
-    data: Path | None = None
+    data: LocalPath | None = None
     sql: Sql | None = None
     sheet: str | None = None
     header_row: Annotated[int, Field(ge=1, le=1000)] | None = None
