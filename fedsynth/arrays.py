@@ -11,6 +11,7 @@ Floats = NDArray[np.float64]
 Singles = NDArray[np.float32]
 Integers = NDArray[np.integer[Any]]
 Flags = NDArray[np.bool_]
+Pixels = NDArray[np.uint8]
 Words = NDArray[np.uint64]
 
 LARGEST_PARAMETER = 1e30

@@ -7,6 +7,7 @@ from prefect import flow
 from fedsynth.federation.run import open_run
 from fedsynth.study.loading import Overrides
 from fedsynth.tasks import stages
+from fedsynth.tasks.augmenting import augment
 from fedsynth.tasks.job import tracked
 
 
@@ -16,6 +17,7 @@ def synthesise(
 ) -> stages.Outcome:
     """Turn a study, or one data file for each site, into a release in `out`. `parent` is a sweep's MLflow run."""
     with open_run(sources, out, overrides or Overrides(), resume) as run, tracked(run, parent) as job:
+        curves = []
         if not run.record.approved:
             terms = stages.ingest(job)
             stages.validate(job, terms)
@@ -23,6 +25,7 @@ def synthesise(
             schema = stages.harmonise(job)
             model = stages.train(job, schema)
             synthetic = stages.generate(job, model)
+            curves = augment(job, model) if run.record.study.augmentation else []
             scores = stages.evaluate(job, schema, synthetic)
-            stages.release(job, schema, synthetic, scores)
-        return stages.outcome(job)
+            stages.release(job, schema, synthetic, scores, curves)
+        return stages.outcome(job, curves)

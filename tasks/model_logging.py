@@ -11,7 +11,7 @@ from mlflow.entities import LoggedModelOutput
 import fedsynth
 from fedsynth.tasks.tracking import Tracker
 
-SAMPLING_NEEDS = ("mlflow", "numpy", "pandas", "pyarrow", "pydantic")
+SAMPLING_NEEDS = ("mlflow", "numpy", "pandas", "pyarrow", "pydantic", "scipy", "torch")
 
 
 def log_generator(tracker: Tracker, model_folder: Path) -> None:
@@ -23,7 +23,7 @@ def log_generator(tracker: Tracker, model_folder: Path) -> None:
             python_model=str(Path(__file__).with_name("pyfunc_model.py")),
             artifacts={"model": str(model_folder)},
             code_paths=[str(Path(fedsynth.__file__).parent)],
-            pip_requirements=[f"{package}=={version(package)}" for package in SAMPLING_NEEDS],
+            pip_requirements=[f"{package}=={version(package).partition('+')[0]}" for package in SAMPLING_NEEDS],
         )
         for compiled in list(saved.rglob("__pycache__")):
             shutil.rmtree(compiled)

@@ -20,7 +20,8 @@ class Sampler(PythonModel):
         for request in pd.DataFrame(model_input).to_dict("records"):
             where = {name: value for name, value in request.items() if pd.notna(value)}
             rows, seed = int(where.pop("rows", 1)), where.pop("seed", None)
-            tables.append(self.model.sample(rows, where, None if seed is None else int(seed)))
+            drawn = self.model.sample(rows, where, None if seed is None else int(seed))
+            tables.append(pd.DataFrame({"x": drawn["x"].tolist(), "y": drawn["y"]}) if self.model.images else drawn)
         return pd.concat(tables, ignore_index=True)
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pyarrow as pa
 
+from fedsynth.evaluation.learning import Curve
 from fedsynth.evaluation.noisy import PooledEvidence
 from fedsynth.federation.discovery.schema import Schema, discover_schema
 from fedsynth.federation.holdout import pooled_evidence
@@ -14,13 +15,20 @@ from fedsynth.federation.statement import statement_of
 from fedsynth.methods.method import Context
 from fedsynth.models.model import Model, Provenance
 from fedsynth.progress import watcher
+from fedsynth.report.augmentation_page import augmentation_files
+from fedsynth.report.grids import sample_grid
 from fedsynth.report.release_page import release_page
 from fedsynth.report.statement import Statement
 from fedsynth.study.study import Terms
 from fedsynth.tables.cells import as_cells
 from fedsynth.tables.writing import write_table
+from fedsynth.tasks.augmenting import classifiers_rho
 from fedsynth.tasks.job import Job, stage
 from fedsynth.tasks.model_logging import log_generator
+
+
+def synthetic_file(terms: Terms) -> str:
+    return "synthetic.npz" if terms.images else "synthetic.csv"
 
 
 @dataclass(frozen=True)
@@ -37,6 +45,8 @@ class Outcome:
     statement: Statement
     site_results: dict[str, Path]
     mlflow_run: str
+    synthetic: str
+    curves: list[Curve]
 
 
 @stage
@@ -65,7 +75,8 @@ def train(job: Job, schema: Schema) -> Model:
     """Fit the method to masked, noisy sums."""
     federation = job.run.federation
     federation.stage = "train"
-    generator = job.method.train(federation, schema.encoding, Context(job.run.rng("train"), job.tracker.record))
+    with federation.holding_back(classifiers_rho(job)):
+        generator = job.method.train(federation, schema.encoding, Context(job.run.rng("train"), job.tracker.record))
     privacy = federation.terms.privacy
     provenance = Provenance(
         method=federation.terms.method.name,
@@ -74,7 +85,7 @@ def train(job: Job, schema: Schema) -> Model:
         unit=privacy.unit_in_words,
         outside_guarantee=tuple(federation.outside_guarantee),
     )
-    model = Model(schema.encoding, generator, provenance)
+    model = Model(schema.encoding, generator, provenance, federation.terms.images)
     model.save(job.run.folder.release / "model")
     return model
 
@@ -88,7 +99,7 @@ def generate(job: Job, model: Model) -> Synthetic:
     rows = terms.rows or round(job.run.federation.noisy_rows() / trained_on)
     batches = model.batches(rows, seed=int(job.run.rng("generate").integers(2**63)))
     first = next(batches)
-    write_table(chain([first], batches), job.run.folder.release / "synthetic.csv")
+    write_table(chain([first], batches), job.run.folder.release / synthetic_file(terms))
     job.tracker.record("rows", rows)
     return Synthetic(rows, as_cells(first))
 
@@ -98,21 +109,32 @@ def evaluate(job: Job, schema: Schema, synthetic: Synthetic) -> PooledEvidence:
     """Score the table privately on the pooled holdout, and exactly at each site."""
     federation = job.run.federation
     federation.stage = "evaluate"
-    pooled = pooled_evidence(federation, synthetic.sample, schema.encoding)
+    if images := federation.terms.images:
+        from fedsynth.federation.image_scores import image_scores  # Tables need no torch.
+
+        pooled, sent, classifier = image_scores(federation, synthetic.sample, images)
+    else:
+        pooled, sent, classifier = (
+            pooled_evidence(federation, synthetic.sample, schema.encoding),
+            synthetic.sample,
+            None,
+        )
     job.tracker.record_pooled(pooled)
-    for site, scores in federation.site_scores(synthetic.sample, schema.encoding).items():
+    for site, scores in federation.site_scores(sent, schema.encoding, classifier).items():
         for name, value in scores.items():
             job.tracker.record(f"site/{site}/exact_{name}", value)
     return pooled
 
 
 @stage
-def release(job: Job, schema: Schema, synthetic: Synthetic, pooled: PooledEvidence) -> None:
+def release(job: Job, schema: Schema, synthetic: Synthetic, pooled: PooledEvidence, curves: list[Curve]) -> None:
     """Write the privacy statement and the report, and enter the release in MLflow."""
     folder = job.run.folder.release
     statement = statement_of(job.run.record.id, job.run.federation, schema.notes_on(synthetic.sample))
-    page = release_page(statement, pooled, synthetic.rows)
-    (folder / "report.html").write_text(page, encoding="utf-8")
+    grid = sample_grid(synthetic.sample) if job.run.federation.terms.images else {}
+    files = {"report.html": release_page(statement, pooled, synthetic.rows, grid)}
+    for name, content in (files | (augmentation_files(statement, curves) if curves else {})).items():
+        (folder / name).write_text(content, encoding="utf-8")
     (folder / STATEMENT).write_text(statement.model_dump_json(indent=2), encoding="utf-8")
     job.tracker.record_spend(statement)
     job.tracker.attach(folder)
@@ -120,7 +142,14 @@ def release(job: Job, schema: Schema, synthetic: Synthetic, pooled: PooledEviden
     job.run.folder.publish()
 
 
-def outcome(job: Job) -> Outcome:
+def outcome(job: Job, curves: list[Curve]) -> Outcome:
     out = job.run.folder.out
     statement = Statement.model_validate_json((out / STATEMENT).read_bytes())
-    return Outcome(out, statement, job.run.sites.results(job.run.record.id), job.tracker.id)
+    return Outcome(
+        out,
+        statement,
+        job.run.sites.results(job.run.record.id),
+        job.tracker.id,
+        synthetic_file(job.run.record.study),
+        curves,
+    )

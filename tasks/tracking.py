@@ -68,9 +68,9 @@ class TrackedRun:
     def tagged(self, tag: str, value: str) -> Run | None:
         return next(iter(self.client.search_runs([self.experiment], f"tags.`{tag}` = '{value}'")), None)
 
-    def record(self, name: str, value: float) -> None:
+    def record(self, name: str, value: float, step: int | None = None) -> None:
         """Add a point to a metric. Points are sent every few seconds, and by `flush`."""
-        self._pending.append(Metric(name, value, int(time.time() * 1000), self._steps[name]))
+        self._pending.append(Metric(name, value, int(time.time() * 1000), self._steps[name] if step is None else step))
         self._steps[name] += 1
         if self._pending[-1].timestamp - self._pending[0].timestamp > FLUSH_MILLISECONDS:
             self.flush()

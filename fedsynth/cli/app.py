@@ -4,7 +4,23 @@ import sys
 
 import typer
 
-from fedsynth.cli import audit, budget, check, demo, evaluate, init, network, run, sample, schedule, site, sweep, ui
+from fedsynth.cli import (
+    audit,
+    augment,
+    budget,
+    check,
+    demo,
+    evaluate,
+    init,
+    network,
+    partition,
+    run,
+    sample,
+    schedule,
+    site,
+    sweep,
+    ui,
+)
 from fedsynth.errors import Refusal
 
 app = typer.Typer(
@@ -23,6 +39,8 @@ for command in (
     evaluate.evaluate,
     audit.audit,
     sweep.sweep,
+    augment.augment,
+    partition.partition,
     schedule.schedule,
     schedule.trigger,
     budget.budget,

@@ -30,7 +30,7 @@ def check(
     if inspection.forecast is None:
         raise CheckFailed(inspection.problems)
     _show_plan(inspection.forecast, inspection.budgets)
-    _show_forecast(inspection.forecast)
+    (_show_image_forecast if study.images else _show_forecast)(inspection.forecast)
     console.print("\nEvery site passes, and nothing was spent. These figures come from real rows: keep them private.")
     if not study.reviewed:
         console.print("The study is a draft. Check that all of it may be public, then set `reviewed: true`.")
@@ -60,6 +60,14 @@ def _show_plan(forecast: "Forecast", budgets: dict[str, str]) -> None:
         f"  Training takes what the schema's histograms leave. Evaluation uses {terms.evaluation.holdout:.0%} of the "
         f"people, at no further cost.\n  A count carries noise of about {forecast.sigma:,.0f}, "
         f"among {forecast.training_rows:,.0f} rows."
+    )
+
+
+def _show_image_forecast(forecast: "Forecast") -> None:
+    console.print(
+        f"\nForecast: a label with fewer than about {forecast.images_needed:,} images at all sites together "
+        "will be mostly noise.",
+        style="bold",
     )
 
 

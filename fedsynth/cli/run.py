@@ -14,6 +14,7 @@ from fedsynth.errors import Refusal
 from fedsynth.methods.catalogue import chosen_method
 
 if TYPE_CHECKING:
+    from fedsynth.evaluation.learning import Curve
     from fedsynth.study.loading import Overrides
     from fedsynth.study.study import Study
     from fedsynth.tasks.stages import Outcome
@@ -32,7 +33,7 @@ def run(
     data: Data = None,
     resume: Annotated[bool, Option("--resume", help="Finish the interrupted run that was writing to --out.")] = False,
 ) -> None:
-    """Make one synthetic table from the sites' files, without pooling them."""
+    """Make one synthetic table, or set of images, from the sites' files, without pooling them."""
     from fedsynth.study.loading import Overrides
 
     if resume and out is None:
@@ -96,13 +97,30 @@ def _show(outcome: "Outcome", out: Path) -> None:
     for output in statement.outside_guarantee:
         console.print(f"Outside the guarantee: {output}", style="bold red")
     show_verdicts(outcome)
+    if outcome.curves:
+        _show_curves(outcome.curves, out)
     console.print(
         "\nNext:\n"
         f"  open {out / 'report.html'}\n"
-        f"  use {out / 'synthetic.csv'}\n"
-        f"  fedsynth sample {shlex.quote(str(out / 'model'))} --rows 1000 --out more.csv\n"
+        f"  use {out / outcome.synthetic}\n"
+        f"  fedsynth sample {shlex.quote(str(out / 'model'))} --rows 1000 --out more{Path(outcome.synthetic).suffix}\n"
         "  fedsynth ui"
     )
+
+
+def _show_curves(curves: "list[Curve]", out: Path) -> None:
+    from rich.table import Table
+
+    from fedsynth.evaluation.learning import answer
+    from fedsynth.report.augmentation_page import PAGE
+
+    table = Table("Classifier", "Accuracy", "Balanced accuracy", box=None)
+    for curve in curves:
+        scores = map(curve.last, curve.scores)
+        table.add_row(curve.title, *(f"{s.value:.1%} ({s.low:.1%} to {s.high:.1%})" if s else "" for s in scores))
+    console.print("", table)
+    console.print(answer(curves), style="bold")
+    console.print(f"The learning curves are in {out / PAGE}")
 
 
 def show_verdicts(outcome: "Outcome") -> None:

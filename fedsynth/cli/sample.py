@@ -13,7 +13,7 @@ from fedsynth.errors import Refusal
 def sample(
     model: Annotated[Path, Argument(metavar="MODEL", help="The `model` folder of a release.")],
     rows: Annotated[int, Option(help="How many rows to draw.")],
-    out: Annotated[Path, Option(help="A new .csv, .tsv, .parquet, .xlsx or .dta file for the rows.")],
+    out: Annotated[Path, Option(help="A new .csv, .tsv, .parquet, .xlsx or .dta file for the rows; .npz for images.")],
     where: Annotated[
         list[str] | None, Option(metavar="COL=VALUE", help="Only rows with this value; `COL=` means missing.")
     ] = None,
@@ -31,8 +31,9 @@ def sample(
             raise Refusal(f'--where gives "{name}" two values. Give one.')
     if out.exists():
         raise Refusal(f"{out} exists, and is never overwritten. Choose another --out.")
-    require_writable(out, rows)
-    batches = fedsynth.load(model).batches(rows, conditions, seed)
+    loaded = fedsynth.load(model)
+    require_writable(out, rows, loaded.images)
+    batches = loaded.batches(rows, conditions, seed)
     out.parent.mkdir(parents=True, exist_ok=True)
     write_table(batches, out)
     console.print(f"Wrote {rows:,} rows to {out}.")

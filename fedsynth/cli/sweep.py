@@ -83,14 +83,16 @@ def _show_cost(variants: "list[Variant]") -> None:
 def _show(outcome: "SweepOutcome", out: Path) -> None:
     from rich.table import Table
 
-    from fedsynth.report.comparison_page import ranked
+    from fedsynth.report.comparison_page import IMAGE_SCORES, ranked, scores_of
+    from fedsynth.report.glossary import POOLED
 
     for run in outcome.runs:
         console.print(f"\n{run.out.name}", style="bold", end="")
         show_verdicts(run)
-    table = Table("Method", "Epsilon", "Error in pairs", "Prediction (AUROC)", box=None)
+    shown = IMAGE_SCORES if scores_of(outcome.contenders) == IMAGE_SCORES else ("pair_error", "tstr_auroc")
+    table = Table("Method", "Epsilon", *(POOLED[name][0] for name in shown), box=None)
     for contender in ranked(outcome.contenders):
-        scores = (contender.scores.get(name) for name in ("pair_error", "tstr_auroc"))
+        scores = (contender.scores.get(name) for name in shown)
         cells = [f"{s.value:.3f} ({s.low:.3f} to {s.high:.3f})" if s else "not computed" for s in scores]
         table.add_row(contender.statement.method, contender.epsilon, *cells)
     console.print("\nBest first, by noisy scores on the held-out people:")

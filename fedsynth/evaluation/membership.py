@@ -2,13 +2,13 @@
 
 import math
 from dataclasses import dataclass, replace
+from typing import Protocol
 
 import numpy as np
 from scipy.stats import binom, norm, rankdata
 
 from fedsynth.arrays import Floats
 from fedsynth.evaluation.comparison import NotComputable, Sample
-from fedsynth.evaluation.neighbours import Neighbours
 from fedsynth.evaluation.risk import FEWEST_PEOPLE, Attack, Estimate, clipped, compared
 
 MOST_PEOPLE = 2000
@@ -20,6 +20,11 @@ SMALLEST_DISTANCE = 0.05
 NEAR_COPY_RATIOS = (0.05, 0.1, 0.15, 0.25)
 # Synthetic rows only stand in for held-out people, so near copies must be more than this many times as common.
 STAND_IN_MARGIN = 2
+
+
+class Neighbours(Protocol):
+    def distances(self, rows: Sample, among: Sample, count: int, skip_own: bool = False) -> Floats:
+        """To each row's `count` nearest neighbours. With `skip_own`, `among` begins with `rows`."""
 
 
 @dataclass(frozen=True)

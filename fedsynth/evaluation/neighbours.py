@@ -30,7 +30,6 @@ class Neighbours:
         return np.asarray(self._search(rows, among, columns, count=1, skip_own=False)[0][0])
 
     def distances(self, rows: Sample, among: Sample, count: int, skip_own: bool = False) -> Floats:
-        """To each row's `count` nearest neighbours. With `skip_own`, `among` begins with `rows`."""
         return self._search(rows, among, self.columns, count, skip_own)[1]
 
     def _search(

@@ -9,7 +9,7 @@ import numpy as np
 from fedsynth.arrays import Floats
 from fedsynth.evaluation.comparison import NotComputable
 from fedsynth.evaluation.profiles import Links, Profile
-from fedsynth.evaluation.risk import Estimate
+from fedsynth.evaluation.risk import Estimate, clipped
 
 TOO_FEW = "too few people to evaluate"
 # A score divides by a noisy count of people, which must stand this many standard deviations above zero.
@@ -79,6 +79,25 @@ def guessing_gain(confusion: Floats, usual: int, sigma: float) -> Estimate:
 
     _people(confusion.sum(), sigma * math.sqrt(confusion.size))
     return _redrawn(gain, confusion, sigma, lowest=-1)
+
+
+def accuracy(outcomes: Floats, sigma: float) -> Estimate:
+    """Of each class's (row) counts of wrong and right guesses. The interval covers the choice of people too."""
+    people = _people(outcomes.sum(), sigma * math.sqrt(outcomes.size))
+    return _widened(_redrawn(lambda tables: tables[:, :, 1].sum(1) / tables.sum((1, 2)), outcomes, sigma, 0), people)
+
+
+def balanced_accuracy(outcomes: Floats, sigma: float) -> Estimate:
+    """The mean of the classes' own accuracies."""
+    _people(outcomes.sum(1).min(), sigma * math.sqrt(2))
+    people = len(outcomes) ** 2 / (1 / outcomes.sum(1)).sum()
+    return _widened(_redrawn(lambda tables: (tables[:, :, 1] / tables.sum(2)).mean(1), outcomes, sigma, 0), people)
+
+
+def _widened(share: Estimate, people: float) -> Estimate:
+    by_noise = max(share.high - share.value, share.value - share.low)
+    margin = math.hypot(by_noise, 1.96 * math.sqrt((share.value * (1 - share.value) + 1 / people) / people))
+    return clipped(share.value, share.value - margin, share.value + margin)
 
 
 def membership_bound(epsilon: float | None, delta: float) -> float:

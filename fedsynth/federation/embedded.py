@@ -40,9 +40,7 @@ class EmbeddedSites:
         self._study = study
         self._folders = {name: SiteFolder(name, study.simulated, within) for name in study.sites}
         roster = {name: folder.public_identity for name, folder in self._folders.items()}
-        self._holders = {
-            name: Holder(self._folders[name], study.as_held(name, site)) for name, site in study.sites.items()
-        }
+        self._holders = {name: Holder(self._folders[name], site, study) for name, site in study.sites.items()}
         self._sites = {
             name: EmbeddedSite(self._folders[name], site.share, roster) for name, site in study.sites.items()
         }

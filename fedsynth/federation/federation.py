@@ -1,8 +1,10 @@
 """All the sites of one run, as one thing to ask."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Protocol, TypeVar, cast, runtime_checkable
 
+import numpy as np
 import pyarrow as pa
 from pydantic import ValidationError
 
@@ -39,6 +41,7 @@ MOST_RESTARTS_IN_A_ROUND = 5
 SLACK = 1 - 1e-9
 SENSELESS = messages.Refused(reason="Its reply made no sense.")
 LONGEST_REASON = 2000
+SPENT = "(spent)"
 
 
 class Transport(Protocol):
@@ -84,6 +87,7 @@ class Federation:
         self.run, self._transport, self._journal = run, transport, journal
         self._sequence = 0
         self._spent: dict[Part, float] = {"training": 0.0, "holdout": 0.0}
+        self._held_back = 0.0
         self._row_counts: list[tuple[float, float]] = []
         self._sent_exactly: dict[str, None] = {}
         self._key_set: bytes | None = None
@@ -110,7 +114,16 @@ class Federation:
         return self._noise_plan(query, rho).sigma
 
     def rho_left(self, part: Part = "training") -> float:
-        return (self.allowance.rho - self._spent[part]) * SLACK
+        return (self.allowance.rho - self._spent[part] - self._held_back) * SLACK
+
+    @contextmanager
+    def holding_back(self, rho: float) -> Iterator[None]:
+        """Keep a part of the budget from whatever spends `rho_left`."""
+        self._held_back = rho
+        try:
+            yield
+        finally:
+            self._held_back = 0.0
 
     def noisy_rows(self) -> float:
         """The training rows of all sites, estimated from every count so far; measured if there is none."""
@@ -126,17 +139,21 @@ class Federation:
         return self._ask(question, reply, rho, journal_replies=False)[1]
 
     def checkpointed(self, rounds: int, state: State, advance: Callable[[int, State], State]) -> State:
-        """Advance a state by one question a round, from the last round that an interrupted run finished."""
+        """Advance a state round by round, from the last round that an interrupted run finished."""
         first = self._sequence
         if (checkpoint := self._journal.checkpoint(first)) is None:
             # The first weights are random, and a resumed run must start from those that it sent.
-            self._journal.save(first, checkpoint := Checkpoint(first, 0, state))
-        self._sequence, state = checkpoint.next_sequence, checkpoint.state
+            self._journal.save(first, checkpoint := self._checkpoint(0, state))
+        self._sequence, state = checkpoint.next_sequence, dict(checkpoint.state)
+        self._spent = dict(zip(self._spent, state.pop(SPENT).tolist(), strict=True))
         for number in range(checkpoint.rounds, rounds):
             watcher().detail(f"round {number + 1} of {rounds}")
             state = advance(number, state)
-            self._journal.save(first, Checkpoint(self._sequence, number + 1, state))
+            self._journal.save(first, self._checkpoint(number + 1, state))
         return state
+
+    def _checkpoint(self, rounds: int, state: State) -> Checkpoint:
+        return Checkpoint(self._sequence, rounds, state | {SPENT: np.array([*self._spent.values()])})
 
     def labels(self, columns: Sequence[str], *, rho: float) -> dict[str, set[str]]:
         """The labels that any site names. This spends the run's delta for thresholds, so ask once."""
@@ -175,12 +192,16 @@ class Federation:
         self._sent_exactly[f"The sites' rows were pooled, to train {self.terms.method.name}."] = None
         return rows
 
-    def site_scores(self, synthetic: pa.Table, encoding: Encoding) -> dict[str, dict[str, float]]:
+    def site_scores(
+        self, synthetic: pa.Table, encoding: Encoding, classifier: Singles | None = None
+    ) -> dict[str, dict[str, float]]:
         """Have every site score the table. Returns the scores of those that share them exactly."""
         watcher().detail("each site scores the table")
         # Never replayed: a resumed run must be judged on the table that it releases.
         self._sequence = len(self._journal)
-        question = messages.AskScores(run=self.run, encoding=encoding, synthetic=to_bytes(synthetic))
+        question = messages.AskScores(
+            run=self.run, encoding=encoding, synthetic=to_bytes(synthetic), classifier=classifier
+        )
         replies = self._ask(question, messages.Scores)[1]
         shared = {site: reply.scores for site, reply in replies.items() if self.sharing[site].metrics == "exact"}
         for site in shared:
@@ -193,6 +214,14 @@ class Federation:
 
     def rho_by_stage(self) -> dict[str, float]:
         return self._journal.rho_by_stage()
+
+    @property
+    def why_no_pooled_scores(self) -> str | None:
+        if not self.terms.evaluation.holdout:
+            return "nobody was held out"
+        if self.terms.vertical:
+            return "no site holds whole rows"
+        return None if any(share.metrics != "none" for share in self.sharing.values()) else "no site shares metrics"
 
     @property
     def outside_guarantee(self) -> list[str]:

@@ -18,6 +18,7 @@ GRADES = {"usable": 0.1, "rough": 0.25, "mostly noise": math.inf}
 # About the share of the budget that tells a column's own shape, and how finely a shape is judged.
 FOR_SHAPES = 0.2
 BINS = 10
+NOISY_DIRECTIONS = 10
 MISPLACED_PER_SIGMA = math.sqrt(2 / math.pi) / 2
 
 
@@ -42,6 +43,11 @@ class Forecast:
             sites=len(self.sites),
         )
         return plan.sigma if allowance.private else 0.0
+
+    @property
+    def images_needed(self) -> int:
+        """With fewer, the noise on a class's mean image is about as large as the differences between its images."""
+        return max(10, int(round(NOISY_DIRECTIONS * self.sigma, -1)))
 
     @cached_property
     def errors(self) -> dict[str, float]:

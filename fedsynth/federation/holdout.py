@@ -32,12 +32,8 @@ MOST_LINK_NOISE = 0.15
 
 def pooled_evidence(federation: Federation, synthetic: pa.Table, encoding: Encoding) -> PooledEvidence:
     holdout = _Holdout(federation, Rows(synthetic), encoding)
-    if not federation.terms.evaluation.holdout:
-        holdout.evidence.gaps = dict.fromkeys(SHARES, "nobody was held out")
-    elif federation.terms.vertical:
-        holdout.evidence.gaps = dict.fromkeys(SHARES, "no site holds whole rows")
-    elif all(share.metrics == "none" for share in federation.sharing.values()):
-        holdout.evidence.gaps = dict.fromkeys(SHARES, "no site shares metrics")
+    if reason := federation.why_no_pooled_scores:
+        holdout.evidence.gaps = dict.fromkeys(SHARES, reason)
     else:
         holdout.score_columns()
         holdout.score_pairs()

@@ -1,15 +1,13 @@
 """The ways in which rounds of local training are put together: averaged, one site after another, or collected."""
 
-import os
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
-import torch
 
 from fedsynth.arrays import Floats, Singles
 from fedsynth.federation.federation import Federation, State
+from fedsynth.models.networks import cores_shared_among
 from fedsynth.privacy.noise import AVERAGE_UNITS, unmasked
 from fedsynth.site import messages
 from fedsynth.site.learners.catalogue import AnyLearner, Inputs
@@ -26,7 +24,7 @@ class Schedule:
     count_rho: float | None = None
 
     def rounds(self, count: int, state: State, advance: Callable[[int, State], State]) -> State:
-        with _cores_shared_among(len(self.federation.sharing)):
+        with cores_shared_among(len(self.federation.sharing)):
             return self.federation.checkpointed(count, state, advance)
 
     def average(self, number: int, inputs: Inputs) -> Singles:
@@ -71,14 +69,3 @@ class Schedule:
             self.record("weight_change", float(np.linalg.norm(after - inputs["shared"])))
         if loss:
             self.record("loss", float(loss))
-
-
-@contextmanager
-def _cores_shared_among(sites: int) -> Iterator[None]:
-    """Embedded sites train side by side, and would otherwise fight over the cores."""
-    before = torch.get_num_threads()
-    torch.set_num_threads(max(1, min(before, (os.cpu_count() or 1) // sites)))
-    try:
-        yield
-    finally:
-        torch.set_num_threads(before)

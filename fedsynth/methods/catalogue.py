@@ -1,5 +1,6 @@
 """The list of methods. Each is imported only when it is chosen."""
 
+from pathlib import Path
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING
 
@@ -20,6 +21,7 @@ METHODS = {
     "ht-fed-gan": "fedsynth.methods.neural.private_gans:HtFedGan",
     "sgde": "fedsynth.methods.neural.vaes:Sgde",
     "dpd-fvae": "fedsynth.methods.neural.vaes:DpdFvae",
+    "fed-cvae": "fedsynth.methods.neural.vaes:FedCvae",
     "fed-tgan": "fedsynth.methods.neural.open_gans:FedTgan",
     "fed-gan": "fedsynth.methods.neural.open_gans:FedGan",
     "gtv": "fedsynth.methods.neural.gtv:Gtv",
@@ -38,6 +40,7 @@ def method_class(name: str) -> "type[Method]":
 
 def chosen_method(study: "Study") -> "Method":
     from fedsynth.study.settings_file import validated  # `--help` lists the methods, and must stay quick.
+    from fedsynth.tables.writing import require_writable
 
     name = study.method.name
     method = validated(method_class(name), study.method.model_extra or {}, f"Method {name}")
@@ -47,5 +50,9 @@ def chosen_method(study: "Study") -> "Method":
         raise Refusal(f"{name} gives no differential privacy. It needs `--epsilon off`, which every site must allow.")
     if method.vertical != bool(study.vertical):
         raise Refusal("A study with `vertical` needs the method gtv, and gtv needs such a study.")
+    if study.images and not method.takes_images:
+        raise Refusal(f"{name} is for tables. For images, choose moments, dpd-fvae, sgde, fed-cvae or fed-gan.")
+    if study.images and study.rows:
+        require_writable(Path("synthetic.npz"), study.rows, study.images)
     method.check(study)
     return method

@@ -8,7 +8,7 @@ from typing import ClassVar
 import numpy as np
 
 from fedsynth.federation.federation import Federation
-from fedsynth.models.generator import Generator
+from fedsynth.models.generator import Generator, Painter
 from fedsynth.study.record import Record
 from fedsynth.study.study import Study
 from fedsynth.tables.encoding import Encoding
@@ -28,10 +28,11 @@ class Method(Record):
     private: ClassVar[bool] = True
     pools_rows: ClassVar[bool] = False
     vertical: ClassVar[bool] = False
+    takes_images: ClassVar[bool] = False
 
     def check(self, study: Study) -> None:
         """Refuse a study that the method cannot serve, before anything is spent."""
 
     @abstractmethod
-    def train(self, federation: Federation, encoding: Encoding, context: Context) -> Generator:
-        """Spend `federation.rho_left()`, and return a generator of codes."""
+    def train(self, federation: Federation, encoding: Encoding, context: Context) -> Generator | Painter:
+        """Spend `federation.rho_left()`, and return a generator of codes, or of images."""

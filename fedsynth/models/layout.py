@@ -1,4 +1,4 @@
-"""How a network sees a row: a one-hot block for each column, then one offset for each column of modes."""
+"""How a network sees a row: a one-hot block for each column, then an offset for each column of modes, or pixel."""
 
 from typing import Annotated, Self
 
@@ -8,9 +8,11 @@ from pydantic import Field, model_validator
 
 from fedsynth.arrays import Floats, Integers, Singles
 from fedsynth.models.modes import Modes
+from fedsynth.study.images import Images
 from fedsynth.study.record import Record
 from fedsynth.tables.cells import cells_of, per_row
 from fedsynth.tables.encoding import Encoding
+from fedsynth.tables.pixels import pixels_of
 from fedsynth.tables.quantities import QuantityCoding, cell_of
 
 MOST_STATES = 20_000
@@ -25,6 +27,7 @@ class Layout(Record):
     shares: Annotated[tuple[Annotated[float, Field(ge=0, le=1)], ...], Field(max_length=MOST_STATES)]
     modes: dict[int, Modes] = Field(default_factory=dict)
     conditions: tuple[int, ...] = ()
+    images: Images | None = None
 
     @model_validator(mode="after")
     def _fits_the_encoding(self) -> Self:
@@ -33,6 +36,7 @@ class Layout(Record):
             all(isinstance(columns.get(place), QuantityCoding) for place in self.modes)
             and set(self.conditions) <= columns.keys() - self.modes.keys()
             and len(set(self.conditions)) == len(self.conditions)
+            and not (self.images and self.modes)
             and len(self.shares) == sum(self.sizes) > 0
             and np.allclose(np.add.reduceat(self.shares, self.starts), 1)
         )
@@ -56,7 +60,7 @@ class Layout(Record):
 
     @property
     def width(self) -> int:
-        return len(self.shares) + len(self.modes)
+        return len(self.shares) + (self.images.values if self.images else len(self.modes))
 
     @property
     def condition_states(self) -> Integers:
@@ -79,6 +83,8 @@ class Layout(Record):
             for first in range(0, len(steps), ROWS_AT_ONCE):
                 some = slice(first, first + ROWS_AT_ONCE)
                 states[some, place], offsets[some, number] = modes.encode(steps[some], rng)
+        if self.images:
+            offsets = pixels_of(table, self.images).reshape(-1, self.images.values) / np.float32(127.5) - 1
         return states + self.starts.astype(np.int16), offsets
 
     def column_chances(self, output: Floats) -> list[Floats]:

@@ -6,30 +6,36 @@ from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pyarrow as pa
+from pydantic import model_validator
 
-from fedsynth.arrays import Floats
+from fedsynth.arrays import Floats, Integers, Pixels
 from fedsynth.errors import Refusal, quoted
-from fedsynth.models.generator import Evidence, Generator, Impossible
+from fedsynth.models.generator import Arrays, Evidence, Generator, Impossible, Painter
 from fedsynth.models.stored_arrays import read_arrays
+from fedsynth.study.images import Images
 from fedsynth.study.record import Record
 from fedsynth.tables.encoding import Encoding
+from fedsynth.tables.pixels import with_pixels
 from fedsynth.tables.sdv_metadata import sdv_metadata
+from fedsynth.tables.targets.images import image_arrays
 
 if TYPE_CHECKING:
     import pandas as pd
 
 FORMAT = 1
-BATCH_ROWS = 100_000
+BATCH_ROWS, BATCH_BYTES = 100_000, 10**8
 # Imported on use, so that sampling a mixture does not load torch.
 GENERATORS = {
     "mixture": "fedsynth.models.mixture:Mixture",
     "pool": "fedsynth.models.pool:Pool",
     "chain": "fedsynth.models.chain:Chain",
     "decoders": "fedsynth.models.neural:Decoders",
+    "gaussian images": "fedsynth.models.gaussian_images:GaussianImages",
+    "decoded images": "fedsynth.models.decoded_images:DecodedImages",
 }
 
 
@@ -48,19 +54,32 @@ class Manifest(Record):
     generator: str
     provenance: Provenance
     encoding: Encoding
+    images: Images | None = None
+
+    @model_validator(mode="after")
+    def _images_fit(self) -> Self:
+        labelled = not self.images or self.encoding.sizes == [len(self.images.labels) + 1]
+        if not labelled or bool(self.images) != self.generator.endswith("images"):
+            raise ValueError("the generator and the encoding must fit the images")
+        return self
 
 
 @dataclass(frozen=True, repr=False)
 class Model:
     encoding: Encoding
-    generator: Generator
+    generator: Generator | Painter
     provenance: Provenance
+    images: Images | None = None
 
     def __repr__(self) -> str:
-        return f"<fedsynth model of {len(self.encoding.columns)} columns: {self.provenance}>"
+        return f"<fedsynth model of {self.images or f'{len(self.encoding.columns)} columns'}: {self.provenance}>"
 
-    def sample(self, rows: int, where: Mapping[str, Any] | None = None, seed: int | None = None) -> "pd.DataFrame":
-        """Draw rows, at no privacy cost. `where` fixes columns to values; None stands for missing."""
+    def sample(
+        self, rows: int, where: Mapping[str, Any] | None = None, seed: int | None = None
+    ) -> "pd.DataFrame | Arrays":
+        """Draw rows, or images as the arrays `x` and `y`, for free. `where` fixes columns; None means missing."""
+        if self.images:
+            return image_arrays(self.batches(rows, where, seed))
         import pandas as pd
 
         table = pa.concat_tables(self.batches(rows, where, seed))
@@ -78,14 +97,25 @@ class Model:
             chances[name], fixed[name] = coding.condition("" if value is None else str(value))
         evidence = self._within_rules(chances)
         rng = np.random.default_rng(seed)
-        for first in range(0, rows, BATCH_ROWS):
+        at_once = min(BATCH_ROWS, BATCH_BYTES // self.images.values) if self.images else BATCH_ROWS
+        for first in range(0, rows, at_once):
             try:
-                codes = self.generator.sample(min(BATCH_ROWS, rows - first), rng, evidence)
+                codes, pixels = self._drawn(min(at_once, rows - first), rng, evidence)
             except Impossible:
                 raise Refusal(
                     f"The model never gives {quoted(fixed)} those values. Choose others, or drop a condition."
                 ) from None
-            yield self.encoding.decode(codes, rng, fixed, first_id=first)
+            table = self.encoding.decode(codes, rng, fixed, first_id=first)
+            yield table if pixels is None else with_pixels(table, pixels)
+
+    def _drawn(self, count: int, rng: np.random.Generator, evidence: Evidence) -> tuple[Integers, Pixels | None]:
+        if not isinstance(self.generator, Painter):
+            return self.generator.sample(count, rng, evidence), None
+        chances = self.generator.shares * (evidence[0][:-1] if evidence else 1)
+        if not chances.any():
+            raise Impossible
+        labels = rng.choice(len(chances), count, p=chances / chances.sum())
+        return labels[:, None], self.generator.paint(labels, rng)
 
     def _within_rules(self, chances: Mapping[str, Floats]) -> Evidence:
         """The conditions, and what the rules make of them in other columns."""
@@ -101,11 +131,16 @@ class Model:
 
     def save(self, folder: Path) -> None:
         manifest = Manifest(
-            format=FORMAT, generator=self.generator.kind, provenance=self.provenance, encoding=self.encoding
+            format=FORMAT,
+            generator=self.generator.kind,
+            provenance=self.provenance,
+            encoding=self.encoding,
+            images=self.images,
         )
         folder.mkdir(parents=True, exist_ok=True)
         (folder / "model.json").write_text(manifest.model_dump_json(), encoding="utf-8")
-        (folder / "sdv-metadata.json").write_text(sdv_metadata(self.encoding), encoding="utf-8")
+        if not self.images:
+            (folder / "sdv-metadata.json").write_text(sdv_metadata(self.encoding), encoding="utf-8")
         np.savez_compressed(folder / "arrays.npz", allow_pickle=False, **self.generator.arrays())
 
     @classmethod
@@ -120,7 +155,9 @@ class Model:
             manifest = Manifest.model_validate(content)
             manifest.encoding.check()
             generator = resolve_name(GENERATORS[manifest.generator])
-            arrays, sizes = read_arrays(folder / "arrays.npz"), manifest.encoding.sizes
-            return cls(manifest.encoding, generator.from_arrays(arrays, sizes), manifest.provenance)
+            loaded = generator.from_arrays(
+                read_arrays(folder / "arrays.npz"), manifest.images or manifest.encoding.sizes
+            )
+            return cls(manifest.encoding, loaded, manifest.provenance, manifest.images)
         except (OSError, ValueError, LookupError, TypeError, RecursionError) as error:
             raise Refusal(f"The model in {folder} is damaged. Copy it again from its release.") from error

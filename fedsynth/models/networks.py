@@ -1,6 +1,9 @@
 """The networks of all neural methods, and their weights as one flat vector."""
 
+import os
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import lru_cache
 from itertools import pairwise
 
 import numpy as np
@@ -8,14 +11,28 @@ import torch
 from torch import Tensor, nn
 
 from fedsynth.arrays import Flags, Integers, Singles
+from fedsynth.models.cosines import cosine_basis
 from fedsynth.models.layout import Architecture, Layout
 
 NEVER = -1e4
 COPYING = 15.0
+# Networks read and write images as this many cosines: fewer weights to noise, and no speckle.
+COSINES, GAIN = 196, 2.0
 
 
 def device() -> torch.device:
     return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+
+@contextmanager
+def cores_shared_among(jobs: int = 2) -> Iterator[None]:
+    """Threads that share a core spend their time waiting for each other, so even one job takes only half."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(max(1, min(before, (os.cpu_count() or 1) // max(jobs, 2))))
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
 
 
 def perceptron(widths: Sequence[int]) -> nn.Sequential:
@@ -23,6 +40,29 @@ def perceptron(widths: Sequence[int]) -> nn.Sequential:
     for inputs, outputs in pairwise(widths):
         layers += [nn.Linear(inputs, outputs), nn.LeakyReLU(0.2)]
     return nn.Sequential(*layers[:-1]).to(device())
+
+
+class Cosines(nn.Module):
+    """Replaces the pixels within a row by their cosines. It has nothing to train, and passes a table's rows on."""
+
+    def __init__(self, layout: Layout) -> None:
+        super().__init__()
+        self._start, images = len(layout.shares), layout.images
+        self.register_buffer("basis", _basis(images.shape) if images else torch.zeros(0, 0), persistent=False)
+        self.basis: Tensor
+        self.saved = self.basis.shape[1] - len(self.basis)
+
+    def forward(self, rows: Tensor) -> Tensor:
+        if not len(self.basis):
+            return rows
+        before, pixels, after = rows.tensor_split([self._start, self._start + self.basis.shape[1]], 1)
+        # From black, at half the scale, a typical image's cosines are of order one.
+        return torch.cat([before, (pixels + 1) / 2 @ self.basis.T, after], 1)
+
+
+@lru_cache(maxsize=2)
+def _basis(shape: tuple[int, int, int]) -> Tensor:
+    return torch.tensor(cosine_basis(shape, COSINES), dtype=torch.float32, device=device())
 
 
 class Blocks:
@@ -66,7 +106,8 @@ class Decoder(nn.Module):
             normalisation = [nn.BatchNorm1d(added)] if architecture.residual else []
             self.hidden.append(nn.Sequential(nn.Linear(width, added), *normalisation, nn.ReLU()))
             width = added + width * architecture.residual
-        self.output = nn.Linear(width, self.blocks.width)
+        self.cosines = Cosines(architecture.layout)
+        self.output = nn.Linear(width, self.blocks.width - self.cosines.saved)
         shares = torch.tensor(architecture.layout.shares, device=device())
         self._prior = shares.log().clamp(min=NEVER)
         self.to(device())
@@ -80,7 +121,8 @@ class Decoder(nn.Module):
         logits = output[:, : self.blocks.states] + self._prior
         if self.architecture.copies_condition:
             logits = logits.index_add(1, self.blocks.condition_states, conditions, alpha=COPYING)
-        return logits, output[:, self.blocks.states :].tanh()
+        offsets = output[:, self.blocks.states :]
+        return logits, (offsets @ self.cosines.basis * GAIN if len(self.cosines.basis) else offsets).tanh()
 
     def variances(self) -> Flags:
         """Which entries of the weight vector are batch normalisation's variances."""

@@ -4,7 +4,9 @@ from typing import Annotated
 
 from pydantic import Field
 
+from fedsynth.queries.accuracy import Accuracy
 from fedsynth.queries.candidates import CandidateScores
+from fedsynth.queries.images import ClusterScatters, ClusterSums, ResidualNorms, Tones
 from fedsynth.queries.leaves import LeafCounts
 from fedsynth.queries.predictions import Predictions
 from fedsynth.queries.products import PairProducts, TripleProducts
@@ -23,6 +25,11 @@ AnyQuery = Annotated[
     | TripleProducts
     | LeafCounts
     | CandidateScores
-    | Predictions,
+    | ResidualNorms
+    | ClusterSums
+    | ClusterScatters
+    | Tones
+    | Predictions
+    | Accuracy,
     Field(discriminator="kind"),
 ]

@@ -31,8 +31,9 @@ class Axis:
     names: Mapping[float, str] = field(default_factory=dict)
 
     @classmethod
-    def around(cls, title: str, estimates: Sequence[Estimate]) -> "Axis":
-        low, high = min(0, *(e.low for e in estimates)), max(1e-6, *(e.high for e in estimates))
+    def around(cls, title: str, estimates: Sequence[Estimate], from_zero: bool = True) -> "Axis":
+        low = min(0 if from_zero else math.inf, *(e.low for e in estimates))
+        high = max(low + 1e-6, *(e.high for e in estimates))
         power = 10 ** math.floor(math.log10((high - low) / 5))
         step = next(power * factor for factor in (1, 2, 5, 10) if power * factor * 5 >= high - low)
         return cls(title, [round(step * k, 9) for k in range(math.floor(low / step), math.ceil(high / step) + 1)])

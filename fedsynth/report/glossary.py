@@ -20,6 +20,11 @@ UTILITY = {
     "sdmetrics_quality": ("SDMetrics quality score", "1 is best."),
     "utility": ("Overall utility", "Mean of the one- and two-way ratios of counts and the overlap."),
 }
+IMAGES = {
+    "accuracy": ("Accuracy", "A fixed CNN, trained on the synthetic images, on this site's held-out ones."),
+    "frechet": ("Fréchet distance", "In the features of a CNN with fixed random weights, not Inception's. 0 is best."),
+    "frechet_held_out": ("The same, of held-out images", "What chance gives. It is larger for fewer images."),
+}
 PREDICTION = {"auroc": "AUROC", "auprc": "AUPRC", "f1": "F1", "r2": "R²"}
 ATTACKS = {
     "membership": ("Membership inference", "Accuses the people whom the table comes closest to."),
@@ -53,6 +58,8 @@ POOLED = {
     "pair_error_by_chance": ("… of a perfect table", "Above 0, because the held-out people are a sample."),
     "pair_error_unlinked": ("… of a table without links", "The synthetic columns, each shuffled."),
     "tstr_auroc": ("Prediction (AUROC)", "A logistic model of the synthetic table, on real people. 0.5 is chance."),
+    "accuracy": ("Accuracy", "A fixed CNN, trained on the synthetic images, on real ones."),
+    "balanced_accuracy": ("Balanced accuracy", "The same, with every label counting alike."),
     "attribute_gain": (
         "Attribute inference",
         "Share of people whose value the table helps to guess. None of them was trained on, so this is what it "
@@ -61,7 +68,8 @@ POOLED = {
 }
 STAGES = {
     "harmonise": "Finding types, ranges and labels",
-    "train": "Learning the table",
+    "train": "Learning the data",
+    "augment": "Training classifiers, and scoring them on held-out people",
     "evaluate": "Checking it on held-out people, whose budget is their own",
 }
 # What a ledger's entry means to someone who has not read the code.
@@ -81,6 +89,12 @@ SUMS = {
     "split GAN training": "a critic's features of single rows, gradients, and the site's part of a generator",
     "VAE training": "a VAE's weights",
     "distances training": "how far the site's columns are from the pool's",
+    "image norms": "how far images are from a few centres",
+    "image sums": "sums of groups of images",
+    "image scatters": "sums that show how images vary",
+    "image tones": "how bright pixels are",
+    "classifier training": "a classifier's weights",
+    "accuracy": "how often a classifier is right",
     "predictions": "how often a model of the synthetic table is right",
 }
 

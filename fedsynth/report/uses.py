@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from fedsynth.evaluation.evidence import Evidence
 from fedsynth.evaluation.noisy import PooledEvidence
+from fedsynth.evaluation.risk import Estimate
 
 # Rules of thumb. The figure always stands beside the judgement.
 SMALL_SHARE_ERROR = 0.03
@@ -54,6 +55,20 @@ def pooled_uses(pooled: PooledEvidence) -> Uses:
             f'Drafting a model of "{pooled.subjects["tstr_auroc"]}": it scores {_span(auroc.low, auroc.high, 2)} '
             "on real people, where 0.5 is chance.",
         )
+    return uses
+
+
+def image_uses(accuracy: Estimate | None, classes: int) -> Uses:
+    uses = Uses(bad=["Judging fine detail or texture, conclusions about one person, or a final model."])
+    if accuracy:
+        useful = (1 + 1 / classes) / 2
+        uses.add(
+            _judged(accuracy.low >= useful, accuracy.high < useful),
+            f"Drafting a classifier: it is right on {_span(100 * accuracy.low, 100 * accuracy.high, 1)}% of real "
+            f"images, of {classes} labels.",
+        )
+    else:
+        uses.add(None, "Drafting a classifier: it could not be scored.")
     return uses
 
 

@@ -14,6 +14,7 @@ from fedsynth.privacy.accounting import Allowance
 from fedsynth.site.folder import SiteFolder
 from fedsynth.site.sizes import Sizes
 from fedsynth.site.snapshot import Snapshot
+from fedsynth.study.images import LABEL
 from fedsynth.study.names import respelled
 from fedsynth.study.sites import SiteSettings
 from fedsynth.study.study import Terms
@@ -23,13 +24,13 @@ from fedsynth.tables.sources.source import Source
 
 
 class Holder:
-    def __init__(self, folder: SiteFolder, settings: SiteSettings) -> None:
-        self._folder, self._settings = folder, settings
+    def __init__(self, folder: SiteFolder, settings: SiteSettings, study: Terms) -> None:
+        self._folder, self._settings, self._study = folder, study.as_held(folder.name, settings), study
         self._harmonised: pa.Table | None = None
 
     @cached_property
     def _source(self) -> Source:
-        return read_source(self._settings)
+        return read_source(self._settings, self._study.images, self._study.privacy.person)
 
     def _table(self, terms: Terms) -> pa.Table:
         if self._harmonised is None:
@@ -40,6 +41,8 @@ class Holder:
         """Read the file, and return its columns under the study's names."""
         with self._at_this_site():
             header = renamed_header(self._source, self._settings)
+            if self._study.images:
+                return [name for name in header if name in (LABEL, self._study.privacy.person)]
             return [*dict.fromkeys([*header, *respelled(self._settings.absent, header)])]
 
     def sizes(self, terms: Terms) -> Sizes:
@@ -74,7 +77,7 @@ class Holder:
         with self._at_this_site():
             if self._settings.budget:
                 self._folder.ledger.set_cap(self._settings.budget)
-            Snapshot.take(self._table(terms), terms, self._folder.snapshot(run), secret)
+            Snapshot.take(self._table(terms), self._source.pixels, terms, self._folder.snapshot(run), secret)
             self._harmonised = None
             del self._source
 

@@ -124,6 +124,7 @@ class AskScores(Question):
     kind: Literal["scores"] = "scores"
     encoding: Encoding
     synthetic: bytes
+    classifier: SinglesField | None = None  # the CNN that synthetic images have trained
 
 
 class Reserved(Record):

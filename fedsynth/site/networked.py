@@ -78,7 +78,7 @@ class NetworkedSite(Site):
         holder.approve(run, terms, (file.matching_secret or "").encode())
 
     def _checked(self, file: SiteFile, run: str, terms: Terms) -> tuple[Holder, list[str]]:
-        holder = Holder(self._folder, terms.as_held(file.name, file))
+        holder = Holder(self._folder, file, terms)
         header, needed = holder.ingest(), [*terms.modelled, *filter(None, [terms.privacy.person])]
         if lacking := [name for name in needed if name not in respelled(header, needed)]:
             remedy = f"If it has another name, add `rename: {{NAME: {lacking[0]}}}` to {self._path.name}."

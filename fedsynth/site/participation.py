@@ -58,7 +58,7 @@ class Participation:
         return messages.Done()
 
     def answer(self, question: messages.AnyQuestion) -> bytes:
-        if not may_ask(self._terms.method.name, question):
+        if not may_ask(self._terms, question):
             raise Refusal(f"That is not a question of {self._terms.method.name}, the method of this run.")
         match question:
             case messages.AskSum():

@@ -5,6 +5,7 @@ import pyarrow as pa
 
 from fedsynth.arrays import Flags, Integers
 from fedsynth.study.columns import IdColumn
+from fedsynth.study.images import SUBFOLDER
 from fedsynth.study.names import ends_like_id
 from fedsynth.study.study import Terms
 from fedsynth.tables.categories import loose_form
@@ -41,11 +42,8 @@ def repeating_ids(table: pa.Table, terms: Terms) -> list[str]:
     """Columns that suggest several rows for one person, when the study names no unit."""
     if terms.privacy.person or terms.privacy.unit:
         return []
-    return [
-        name
-        for name in table.column_names
-        if repeats_like_an_id(name, cells_of(table, name), isinstance(terms.columns.get(name), IdColumn))
-    ]
+    declared = [SUBFOLDER] if terms.images else [n for n, c in terms.columns.items() if isinstance(c, IdColumn)]
+    return [name for name in table.column_names if repeats_like_an_id(name, cells_of(table, name), name in declared)]
 
 
 def repeats_like_an_id(name: str, cells: Cells, declared: bool) -> bool:

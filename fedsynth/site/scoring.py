@@ -6,21 +6,29 @@ from contextlib import contextmanager, suppress
 from dataclasses import asdict
 from pathlib import Path
 
+import numpy as np
+import pyarrow as pa
+
+from fedsynth.arrays import Flags
 from fedsynth.errors import Refusal
 from fedsynth.evaluation.comparison import Comparison
 from fedsynth.evaluation.evidence import Evidence, evidence_of
 from fedsynth.evaluation.variables import encoded_variables
 from fedsynth.evaluation.verdict import Verdict
 from fedsynth.home import write_private
+from fedsynth.queries.images import labels_of
+from fedsynth.queries.query import Rows
 from fedsynth.report.holder_page import holder_page
 from fedsynth.site.departures import part_in_run
 from fedsynth.site.folder import SiteFolder
 from fedsynth.site.messages import AskScores
 from fedsynth.site.snapshot import Snapshot
 from fedsynth.study.sites import Sharing
+from fedsynth.tables.pixels import pixels_of
 from fedsynth.tables.sent import sent_table
 
 SCORES, PAGE = "evaluation.json", "report.html"
+Tables = tuple[pa.Table, pa.Table, pa.Table]  # trained on, held out, synthetic
 
 
 class Scoring:
@@ -32,13 +40,10 @@ class Scoring:
             # An interrupted attempt's results would be of another table.
             for name in (SCORES, PAGE):
                 (results / name).unlink(missing_ok=True)
-            synthetic = sent_table(question.synthetic)
-            elsewhere = self._terms.held_elsewhere(folder.name)
-            own = {name: column for name, column in self._terms.modelled.items() if name not in elsewhere}
-            variables = encoded_variables(question.encoding, own)
-            tables = snapshot.parts["training"].table, snapshot.parts["holdout"].table, synthetic
+            tables = snapshot.parts["training"].table, snapshot.parts["holdout"].table, sent_table(question.synthetic)
             marked = snapshot.marked["training"], snapshot.marked["holdout"]
-            self._evidence = evidence = evidence_of(Comparison.of(variables, self._terms.evaluation, tables, marked))
+            judge = self._of_images if self._terms.images else self._of_table
+            self._evidence = evidence = judge(question, tables, marked)
             content = {
                 "verdict": asdict(evidence.verdict),
                 "scores": evidence.scores,
@@ -46,6 +51,23 @@ class Scoring:
                 "not_computed": evidence.gaps,
             }
             write_private(results / SCORES, json.dumps(content, indent=2, ensure_ascii=False).encode())
+
+    def _of_table(self, question: AskScores, tables: Tables, marked: tuple[Flags, Flags]) -> Evidence:
+        elsewhere = self._terms.held_elsewhere(self._folder.name)
+        own = {name: column for name, column in self._terms.modelled.items() if name not in elsewhere}
+        variables = encoded_variables(question.encoding, own)
+        return evidence_of(Comparison.of(variables, self._terms.evaluation, tables, marked))
+
+    def _of_images(self, question: AskScores, tables: Tables, marked: tuple[Flags, Flags]) -> Evidence:
+        from fedsynth.evaluation.images import Labelled, image_evidence  # Tables need no torch.
+
+        images, sets = self._terms.images, []
+        assert images and question.classifier is not None
+        for table, marks in zip(tables, (*marked, np.ones(tables[2].num_rows, bool)), strict=True):
+            labels = labels_of(Rows(table), images)
+            order = np.random.default_rng().permutation(np.flatnonzero(labels < len(images.labels)))
+            sets.append(Labelled(pixels_of(table, images), labels, marks)[order])
+        return image_evidence(images, sets[0], sets[1], sets[2], question.classifier)
 
     @property
     def figures(self) -> dict[str, float]:

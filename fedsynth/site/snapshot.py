@@ -8,7 +8,7 @@ from typing import get_args
 import numpy as np
 import pyarrow as pa
 
-from fedsynth.arrays import Flags
+from fedsynth.arrays import Flags, Pixels
 from fedsynth.errors import Refusal
 from fedsynth.home import private_folder, write_private
 from fedsynth.privacy.ledger import Part
@@ -18,6 +18,7 @@ from fedsynth.site.people import held_out, person_of_each_row, within_cap
 from fedsynth.study.study import Terms
 from fedsynth.tables.cells import cells_of, from_bytes, of_rows
 from fedsynth.tables.gaps import gap_columns
+from fedsynth.tables.pixels import with_pixels
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,7 @@ class Snapshot:
     marked: dict[Part, Flags]  # one row of each person
 
     @staticmethod
-    def take(table: pa.Table, terms: Terms, folder: Path, secret: bytes) -> None:
+    def take(table: pa.Table, pixels: Pixels | None, terms: Terms, folder: Path, secret: bytes) -> None:
         """Ids and dropped columns are left behind, so no query can reach them. `secret` is for vertical studies."""
         names = None
         if terms.vertical and terms.privacy.person:
@@ -39,7 +40,8 @@ class Snapshot:
         private_folder(folder)
         columns = {name: cells_of(table, name) for name in terms.modelled} | gap_columns(table, terms)
         for part, rows in (("training", kept & ~out), ("holdout", kept & out)):
-            _write(pa.table({name: of_rows(cells, rows) for name, cells in columns.items()}), folder / f"{part}.arrow")
+            chosen = pa.table({name: of_rows(cells, rows) for name, cells in columns.items()})
+            _write(chosen if pixels is None else with_pixels(chosen, pixels[rows]), folder / f"{part}.arrow")
             write_private(folder / f"{part}.marks", within_cap(people[rows], 1).tobytes())
         if names is not None:
             write_private(

@@ -66,12 +66,13 @@ class Trainer:
                 question.learner, self._rows, earlier and earlier.weights
             )
 
-        output, loss = training.step(question.inputs)
+        counts = self._counts(question, earlier)
+        output, loss = training.step(question.inputs | {"counts": counts.astype(np.float32)})
         kept = Kept(
             learner=identity,
             sequence=question.sequence,
             weights=_bounded(training.kept()),
-            counts=self._counts(question, earlier),
+            counts=counts,
         )
         self._live = kept, training
         if question.site_noise:

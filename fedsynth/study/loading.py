@@ -22,12 +22,15 @@ class Overrides:
     rows: int | None = None
     holdout: float | None = None
     data: Path | None = None
+    augmentation: dict[str, Any] | None = None
 
     def applied_to(self, study: Study) -> Study:
         content = study.model_dump()
         content["privacy"] |= _given(epsilon=self.epsilon, delta=self.delta)
         content["evaluation"] |= _given(holdout=self.holdout)
         content |= _given(rows=self.rows, method=None if self.method == study.method.name else self.method)
+        if self.augmentation is not None:
+            content["augmentation"] = (content["augmentation"] or {}) | _given(**self.augmentation)
         return validated(Study, content, "Options")
 
 

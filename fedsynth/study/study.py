@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, ConfigDict, Field, field_validator, model_validator
 
 from fedsynth.study.columns import CategoryColumn, Column, IdColumn, Modelled, UnknownColumn
+from fedsynth.study.images import LABEL, Images
 from fedsynth.study.names import column_by_name
 from fedsynth.study.record import Record
 from fedsynth.study.rules import Rule, check_rules, with_gaps
@@ -58,6 +59,13 @@ class Evaluation(Record):
         return {name: setting for setting, names in settings.items() for name in names}
 
 
+class Augmentation(Record):
+    """`top_ups` are synthetic rows for each site. By default there is one, of half a site's mean size."""
+
+    top_ups: Annotated[tuple[Annotated[int, Field(ge=1, le=10**7)], ...], Field(max_length=5)] = ()
+    rounds: Annotated[int, Field(ge=1, le=1000)] = 20
+
+
 class MethodChoice(Record):
     """A method's name. Other keys are its options, which the method itself checks."""
 
@@ -81,6 +89,35 @@ class Terms(Record):
     rows: Annotated[int, Field(ge=1, le=MAX_ROWS)] | None = None
     simulated: bool = False
     vertical: dict[str, tuple[str, ...]] | None = None  # each site's columns, where sites hold the same people
+    images: Images | None = None
+    augmentation: Augmentation | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _images_have_labels(cls, content: Any) -> Any:
+        images = content.get("images") if isinstance(content, dict) else None
+        if not isinstance(images, dict) or content.get("columns"):
+            return content
+        return content | {"columns": {LABEL: {"values": images.get("labels") or ["?"], "required": True}}}
+
+    @model_validator(mode="after")
+    def _images_stand_alone(self) -> Self:
+        if self.images and (self.modelled != {LABEL: self.images.label_column} or self.rules or self.vertical):
+            raise ValueError("`images` takes the place of `columns`, `rules` and `vertical`: remove those")
+        return self
+
+    @model_validator(mode="after")
+    def _augmentation_has_classes(self) -> Self:
+        column = self.columns.get(self.target or "")
+        if self.augmentation and not (isinstance(column, CategoryColumn) and 1 < len(column.values or ()) <= 100):
+            raise ValueError("a classifier needs `evaluation.target`, declared as a category with 2 to 100 `values`")
+        if self.augmentation and (self.vertical or not self.evaluation.holdout):
+            raise ValueError("a classifier needs whole rows at each site, and a `holdout` above 0 to be scored on")
+        return self
+
+    @property
+    def target(self) -> str | None:
+        return LABEL if self.images else self.evaluation.target
 
     @model_validator(mode="after")
     def _rules_fit_the_columns(self) -> Self:

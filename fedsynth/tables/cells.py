@@ -30,9 +30,10 @@ def cells_of(table: pa.Table, name: str) -> Cells:
 
 
 def as_cells(table: pa.Table) -> pa.Table:
-    """Any Arrow table, such as a synthetic one, as text cells."""
-    texts = (as_texts(column.combine_chunks()) for column in table.columns)
-    return pa.table([column.dictionary_encode() for column in texts], table.column_names)
+    """Any Arrow table, such as a synthetic one, as text cells. Images stay as they are."""
+    columns = (column.combine_chunks() for column in table.columns)
+    cells = [c if isinstance(c, pa.FixedShapeTensorArray) else as_texts(c).dictionary_encode() for c in columns]
+    return pa.table(cells, table.column_names)
 
 
 def as_texts(values: pa.Array) -> Texts:

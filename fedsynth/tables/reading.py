@@ -1,14 +1,17 @@
 """Files and databases to tables of text cells."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from pkgutil import resolve_name
 
 import pyarrow as pa
 
 from fedsynth.errors import CheckFailed
+from fedsynth.study.images import Images
 from fedsynth.study.sites import SiteSettings
 from fedsynth.tables.harmonising import harmonised
+from fedsynth.tables.sources.images import is_images, read_images
 from fedsynth.tables.sources.source import Source, Unreadable
 
 # Imported on use. A file of any other name is delimited text.
@@ -25,19 +28,36 @@ def read_table(path: Path, names: Sequence[str] | None = None) -> pa.Table:
     return harmonised(read_source(settings), settings, {})
 
 
-def read_source(settings: SiteSettings) -> Source:
+def read_source(settings: SiteSettings, images: Images | None = None, person: str | None = None) -> Source:
+    with _reading(settings.source):
+        return _read(settings, images, person)
+
+
+def read_images_of_any_size(path: Path, person: str | None) -> Source:
+    with _reading(path.name):
+        return read_images(path, None, person)
+
+
+@contextmanager
+def _reading(name: str) -> Iterator[None]:
     try:
-        return _read(settings)
+        yield
     except Unreadable as reason:
-        raise CheckFailed([f"{settings.source} {reason}"]) from None
+        raise CheckFailed([f"{name} {reason}"]) from None
     except OSError as error:
-        raise CheckFailed([f"{settings.source} cannot be read: {error.strerror or error}."]) from None
+        raise CheckFailed([f"{name} cannot be read: {error.strerror or error}."]) from None
 
 
-def _read(settings: SiteSettings) -> Source:
+def _read(settings: SiteSettings, images: Images | None, person: str | None) -> Source:
     path = settings.data
-    if path and not path.is_file():
+    if path and not path.exists():
         raise CheckFailed([f"There is no file {path}. Check the path."])
+    if path and is_images(path):
+        if not images:
+            raise Unreadable("is no table. For images, a study declares `images: {size: [28, 28], labels: [...]}`.")
+        return read_images(path, images, person)
+    if images:
+        raise Unreadable("holds no images. Give an .npz file, or a folder with one folder for each label.")
     if path:
         known = (reader for reader, suffixes in READERS.items() if path.suffix.lower() in suffixes)
         reader, arguments = next(known, "delimited:read_delimited"), [path, settings]

@@ -7,6 +7,7 @@ from pkgutil import resolve_name
 import pyarrow as pa
 
 from fedsynth.errors import Refusal
+from fedsynth.study.images import Images
 
 # Imported on use.
 WRITERS = {
@@ -15,15 +16,19 @@ WRITERS = {
     ".parquet": "parquet:write_parquet",
     ".xlsx": "workbook:write_workbook",
     ".dta": "stata:write_stata",
+    ".npz": "images:write_images",
 }
 # A sheet has no more rows, and a Stata file is put together in memory.
 MOST_ROWS = {".xlsx": 1_048_575, ".dta": 10_000_000}
+MOST_PIXEL_BYTES = 2 * 10**9
 
 
-def require_writable(path: Path, rows: int) -> None:
-    suffix = path.suffix.lower()
-    if suffix not in WRITERS:
-        raise Refusal(f"Cannot tell how to write {path.name}. End its name in one of {', '.join(WRITERS)}.")
+def require_writable(path: Path, rows: int, images: Images | None = None) -> None:
+    suffix, fitting = path.suffix.lower(), [suffix for suffix in WRITERS if (suffix == ".npz") == bool(images)]
+    if suffix not in fitting:
+        raise Refusal(f"Cannot tell how to write {path.name}. End its name in one of {', '.join(fitting)}.")
+    if images and rows > (most := MOST_PIXEL_BYTES // images.values):
+        raise Refusal(f"An .npz file is put together in memory, and takes {most:,} such images at most.")
     if rows > MOST_ROWS.get(suffix, rows):
         raise Refusal(f"A {suffix} file takes {MOST_ROWS[suffix]:,} rows at most. Write .csv or .parquet.")
 

@@ -1,5 +1,7 @@
 """Counts, pairs, pairs again where error remains, then triples; the mixture is refitted after each."""
 
+from typing import ClassVar
+
 from threadpoolctl import threadpool_limits
 
 from fedsynth.federation.federation import Federation
@@ -9,6 +11,7 @@ from fedsynth.methods.moments.estimate import Estimate
 from fedsynth.methods.moments.features import pair_features, triple_features
 from fedsynth.methods.moments.margins import Margins, column_counts
 from fedsynth.methods.moments.plan import FIRST_COUNT_SHARE, FIRST_PAIR_SHARE, Plan
+from fedsynth.models.generator import Painter
 from fedsynth.models.mixture import Mixture
 from fedsynth.queries.products import PairProducts, TripleProducts
 from fedsynth.queries.tallies import RowCount
@@ -16,9 +19,15 @@ from fedsynth.tables.encoding import Encoding
 
 
 class Moments(Method):
-    def train(self, federation: Federation, encoding: Encoding, context: Context) -> Mixture:
+    takes_images: ClassVar[bool] = True
+
+    def train(self, federation: Federation, encoding: Encoding, context: Context) -> Mixture | Painter:
         # The matrices are small: more threads would spend their time waiting for each other.
         with threadpool_limits(1, "blas"):
+            if images := federation.terms.images:
+                from fedsynth.methods.moments.images import gaussian_images  # Tables need no torch.
+
+                return gaussian_images(federation, encoding, images, context)
             return _train(federation, encoding, context)
 
 

@@ -10,8 +10,16 @@ from fedsynth.federation.federation import Federation, State
 from fedsynth.federation.schedules import Schedule
 from fedsynth.methods.method import Context, Method
 from fedsynth.methods.neural.averaging import averaged_gan
-from fedsynth.methods.neural.preparation import Batch, Count, measured_layout, require_unmasked_replies
+from fedsynth.methods.neural.preparation import (
+    Batch,
+    Count,
+    measured_layout,
+    require_small_images,
+    require_unmasked_replies,
+    trained,
+)
 from fedsynth.models.adversarial import fakes, site_guesser
+from fedsynth.models.generator import Painter
 from fedsynth.models.layout import Architecture, Layout
 from fedsynth.models.networks import Decoder, adam, descend, device, load_vector, vector_of
 from fedsynth.models.neural import Decoders
@@ -69,6 +77,8 @@ class FedTgan(FederatedCtgan):
 class FedGan(FederatedCtgan):
     """The configurations of Little, Elliot and Allmendinger's review (2023), and Weldon et al.'s serial schedule."""
 
+    takes_images: ClassVar[bool] = True
+
     configuration: Literal["A", "B", "C", "D", "E"] = "A"
     schedule: Literal["parallel", "serial"] = "parallel"
 
@@ -79,10 +89,14 @@ class FedGan(FederatedCtgan):
         return self
 
     def check(self, study: Study) -> None:
+        require_small_images(study)
         if self.schedule == "serial" or self.configuration == "E":
             require_unmasked_replies(study)
 
-    def train(self, federation: Federation, encoding: Encoding, context: Context) -> Decoders:
+    def train(self, federation: Federation, encoding: Encoding, context: Context) -> Decoders | Painter:
+        return trained(self._decoders(federation, encoding, context))
+
+    def _decoders(self, federation: Federation, encoding: Encoding, context: Context) -> Decoders:
         layout, sites = (
             measured_layout(federation, encoding, numbers="modes", conditions="categories"),
             len(federation.sharing),

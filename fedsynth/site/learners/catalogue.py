@@ -103,6 +103,32 @@ class VaeLearner(NetworkLearner):
         return self
 
 
+class ClassifierLearner(Learner):
+    """Predicts the layout's one condition, from the site's rows and `top_up` synthetic ones."""
+
+    training = "fedsynth.site.learners.classifier:ClassifierTraining"
+    kind: Literal["classifier"] = "classifier"
+    of: Layout
+    batch: Annotated[int, Field(ge=10, le=10_000)]
+    top_up: Annotated[int, Field(ge=0, le=10**7)] = 0
+    favours: Literal["uniform", "minority"] = "uniform"
+    private: DpSgd | None = None
+
+    @model_validator(mode="after")
+    def _one_target(self) -> Self:
+        if len(self.of.conditions) != 1 or self.of.modes:
+            raise ValueError("a classifier predicts one column, from bins")
+        return self
+
+    @property
+    def layout(self) -> Layout:
+        return self.of
+
+    @property
+    def dp_sgd(self) -> DpSgd | None:
+        return self.private
+
+
 class DistanceLearner(Learner):
     """How far each of the site's columns is from the pool's."""
 
@@ -134,4 +160,6 @@ class SplitGanLearner(Learner):
         return next(iter(self.ends.values())).decoder.layout
 
 
-AnyLearner = Annotated[GanLearner | VaeLearner | SplitGanLearner | DistanceLearner, Field(discriminator="kind")]
+AnyLearner = Annotated[
+    GanLearner | VaeLearner | SplitGanLearner | ClassifierLearner | DistanceLearner, Field(discriminator="kind")
+]

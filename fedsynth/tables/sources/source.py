@@ -12,6 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from fedsynth.arrays import Pixels
 from fedsynth.errors import quoted
 from fedsynth.study.columns import MAX_COLUMNS
 from fedsynth.tables.cells import (
@@ -47,6 +48,7 @@ class Source:
     separator: str | None = None
     value_labels: dict[str, dict[str, str]] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
+    pixels: Pixels | None = None  # an image for each row
 
 
 def text_of(value: Any) -> str:

@@ -1,0 +1,98 @@
+"""One dataset, dealt out to simulated sites."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from ruamel.yaml import YAML
+
+from fedsynth.arrays import Integers
+from fedsynth.errors import Refusal, quoted
+from fedsynth.federation.run_folder import RunFolder
+from fedsynth.site.people import person_of_each_row, repeating_ids
+from fedsynth.study.columns import MANY_ROWS
+from fedsynth.study.images import LABEL, MOST_CLASSES
+from fedsynth.study.settings_file import validated
+from fedsynth.study.study import Study, Terms
+from fedsynth.tables.cells import cells_of, merged, text_counts
+from fedsynth.tables.reading import read_images_of_any_size, read_table
+from fedsynth.tables.sources.images import is_images
+from fedsynth.tables.writing import write_table
+
+
+@dataclass(frozen=True)
+class Dealing:
+    """With `beta`, each label's shares of the sites are drawn from Dirichlet(beta), as in Hsu et al. (2019)."""
+
+    sites: int
+    beta: float | None
+    rng: np.random.Generator
+
+    def site_of_each(self, labels: Integers) -> Integers:
+        if len(labels) < self.sites:
+            raise Refusal(f"{len(labels):,} people are too few for {self.sites} sites. Lower --sites.")
+        sites = self.rng.permutation(len(labels)) % self.sites
+        if self.beta:
+            # The first of each site stays, since a site needs a row.
+            moving = np.ones(len(labels), bool)
+            moving[np.unique(sites, return_index=True)[1]] = False
+            for label in np.unique(labels):
+                members = moving & (labels == label)
+                sites[members] = self.rng.choice(
+                    self.sites, members.sum(), p=self.rng.dirichlet([self.beta] * self.sites)
+                )
+        return np.asarray(sites)
+
+
+def write_partition(
+    data: Path, out: Path, dealing: Dealing, label: str | None, person: str | None
+) -> tuple[Path, list[int]]:
+    """Returns the study, and each site's size."""
+    RunFolder(out).require_free_output()
+    source = read_images_of_any_size(data, person) if is_images(data) else None
+    table, label = (source.table, LABEL) if source else (read_table(data), label)
+    if lacking := [name for name in (label, person) if name and name not in table.column_names]:
+        raise Refusal(f"{data.name} has no column {quoted(lacking)}. Use one of {quoted(table.column_names, 30)}.")
+    if dealing.beta and not label:
+        raise Refusal("--beta skews the labels. Name their column with --label.")
+    person = person or next(iter(repeating_ids(table, Terms())), None)
+
+    _, firsts, people = np.unique(person_of_each_row(table, person), return_index=True, return_inverse=True)
+    labels = merged(cells_of(table, label)).indices.to_numpy() if label else np.zeros(len(people), int)
+    sites = dealing.site_of_each(labels[firsts])[people]
+
+    name = re.sub(r"[^\w-]", "_", data.resolve().name.partition(".")[0])[:40] or "data"
+    files = {f"{name}-{site + 1}": f"{name}-{site + 1}.{'npz' if source else 'csv'}" for site in range(dealing.sites)}
+    study: dict[str, Any] = {"name": name, "simulated": True, **_declared(table, label, source and source.pixels)}
+    study |= {"privacy": {"person": person}} if person else {}
+    study["sites"] = {site: {"data": file, "budget": {"epsilon": "off"}} for site, file in files.items()}
+    validated(Study, study, data.name)
+
+    out.mkdir(parents=True, exist_ok=True)
+    for site, file in enumerate(files.values()):
+        rows = table.filter(sites == site)
+        if source and source.pixels is not None:
+            columns = {"y" if name == LABEL else name: np.array(rows[name].to_pylist()) for name in rows.column_names}
+            np.savez(out / file, allow_pickle=False, x=source.pixels[sites == site], **columns)
+        else:
+            write_table([rows], out / file)
+    writer = YAML(typ="safe", pure=True)
+    writer.sort_base_mapping_type_on_output = False  # type: ignore[assignment]
+    writer.dump(study, out / "study.yaml")
+    return out / "study.yaml", np.bincount(sites).tolist()
+
+
+def _declared(table: pa.Table, label: str | None, pixels: Any) -> dict[str, Any]:
+    """Like a draft, it names only the labels that many rows share."""
+    if not label:
+        return {}
+    texts, counts = text_counts(cells_of(table, label))
+    common = sorted(filter(None, texts.filter(counts >= MANY_ROWS).to_pylist()), key=lambda text: (len(text), text))
+    if not 0 < len(common) <= MOST_CLASSES:
+        raise Refusal(f'"{label}" has {len(common)} labels that {MANY_ROWS} rows share. It needs 1 to {MOST_CLASSES}.')
+    if pixels is not None:
+        return {"images": {"size": list(pixels.shape[1:3]), "channels": pixels.shape[3], "labels": common}}
+    return {"columns": {label: {"type": "category", "values": common}}, "evaluation": {"target": label}}

@@ -1,0 +1,25 @@
+"""Images as one more column of a table."""
+
+import numpy as np
+import pyarrow as pa
+
+from fedsynth.arrays import Pixels
+from fedsynth.errors import Refusal
+from fedsynth.study.images import Images
+
+PIXELS = "(pixels)"
+
+
+def with_pixels(table: pa.Table, pixels: Pixels) -> pa.Table:
+    kind = pa.fixed_shape_tensor(pa.uint8(), pixels.shape[1:])
+    storage = pa.FixedSizeListArray.from_arrays(pa.array(pixels.ravel()), type=kind.storage_type)
+    return table.append_column(PIXELS, pa.ExtensionArray.from_storage(kind, storage))
+
+
+def pixels_of(table: pa.Table, expected: Images | None = None) -> Pixels:
+    """By image, row, column and channel. A wrong shape fails even without rows, so failing tells nothing."""
+    column = table.column(PIXELS)
+    if expected and tuple(column.type.shape) != expected.shape:
+        raise Refusal("Its images have another size.")
+    images = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+    return np.asarray(images.storage.flatten().to_numpy().reshape(table.num_rows, *column.type.shape), np.uint8)
