@@ -11,6 +11,7 @@ from fedsynth.arrays import Floats, Integers, Pixels, Singles
 from fedsynth.models.generator import Arrays
 from fedsynth.models.networks import cores_shared_among
 from fedsynth.study.images import Images
+from fedsynth.tables.pixels import TONE_EDGES
 
 # A Gaussian in a few smooth directions lacks the small displacements by which real images differ most.
 # Each knot of a coarse grid moves by this share of the side.
@@ -18,7 +19,7 @@ BEND, KNOTS = 0.05, 4
 VALUES_AT_ONCE = 1_000_000
 TONE_STEPS = 1024
 DARKEST, BRIGHTEST = -0.5, 1.5
-IMAGES_FOR_TONES = 2000
+IMAGES_FOR_TONES, CLEARLY_OTHER = 2000, 3.0
 
 
 @dataclass(frozen=True)
@@ -45,15 +46,16 @@ class GaussianImages:
             pixels[some] = self.tones[channels, self._steps(points[some], rng)]
         return pixels
 
-    def toned(self, histograms: Floats, rng: np.random.Generator) -> Self:
-        """With the tones that give each channel this histogram, of equal bins from 0 to 255."""
+    def toned(self, histograms: Floats, sigma: float, rng: np.random.Generator) -> Self:
+        """With each channel's noisy shares of `TONE_EDGES`, where they clearly differ from its own."""
         labels = rng.choice(len(self.shares), IMAGES_FOR_TONES, p=self.shares)
         steps, tones = self._steps(self._points(labels, rng), rng), []
-        for channel, histogram in enumerate(histograms):
-            counts = np.bincount(steps[..., channel].ravel(), minlength=TONE_STEPS)
-            below = (np.cumsum(counts) - counts / 2) / counts.sum()
-            edges = np.linspace(0, 256, len(histogram) + 1)
-            tones.append(np.interp(below, np.cumsum([0, *histogram]) / histogram.sum(), edges))
+        untoned = (255 * np.linspace(DARKEST, BRIGHTEST, TONE_STEPS)).clip(0, 255)
+        for channel, measured in enumerate(histograms):
+            shares = np.bincount(steps[..., channel].ravel(), minlength=TONE_STEPS) / steps[..., channel].size
+            own = np.histogram(untoned, TONE_EDGES, weights=shares)[0]
+            wanted = np.where(abs(measured - own) > CLEARLY_OTHER * sigma, measured.clip(0), own) + 1e-9
+            tones.append(np.interp(shares.cumsum() - shares / 2, np.cumsum([0, *wanted]) / wanted.sum(), TONE_EDGES))
         return replace(self, tones=np.array(tones).clip(0, 255).astype(np.uint8))
 
     def _points(self, labels: Integers, rng: np.random.Generator) -> Singles:

@@ -15,7 +15,7 @@ from fedsynth.study.images import LABEL, Images
 from fedsynth.study.record import Record
 from fedsynth.tables.categories import CategoryCoding
 from fedsynth.tables.cells import per_row
-from fedsynth.tables.pixels import pixels_of
+from fedsynth.tables.pixels import TONE_EDGES, pixels_of
 
 MOST_COSINES, MOST_CLUSTERS = 512, 32
 VALUES_AT_ONCE = 2_000_000
@@ -23,7 +23,6 @@ VALUES_AT_ONCE = 2_000_000
 # the others, so one more image could move many to another centre.
 AXIS_GRID, POINT_GRID, FURTHEST = 2.0**20, 2.0**10, 2.0**9
 NORM_EDGES = 2 ** np.arange(-5, 8.1, 1 / 8)
-TONE_BINS = 32
 
 Clip = Annotated[float, Field(ge=1e-3, le=1e3)]
 
@@ -168,7 +167,7 @@ class Tones(Query):
 
     @property
     def entries(self) -> int:
-        return self.images.channels * TONE_BINS
+        return self.images.channels * (len(TONE_EDGES) - 1)
 
     @property
     def sensitivity(self) -> float:
@@ -178,4 +177,4 @@ class Tones(Query):
         pixels, counts = pixels_of(rows.table, self.images), np.zeros((self.images.channels, 256))
         for some in np.array_split(pixels, pixels.size // VALUES_AT_ONCE + 1):
             counts += [np.bincount(channel.ravel(), minlength=256) for channel in np.moveaxis(some, 3, 0)]
-        return np.asarray(counts.reshape(self.entries, -1).sum(1) / math.prod(self.images.size))
+        return np.asarray(np.add.reduceat(counts, TONE_EDGES[:-1], axis=1).ravel() / math.prod(self.images.size))

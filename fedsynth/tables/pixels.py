@@ -8,6 +8,8 @@ from fedsynth.errors import Refusal
 from fedsynth.study.images import Images
 
 PIXELS = "(pixels)"
+# Pure black and pure white are bins of their own.
+TONE_EDGES = np.array([0, 1, *range(8, 256, 8), 255, 256])
 
 
 def with_pixels(table: pa.Table, pixels: Pixels) -> pa.Table:

@@ -13,9 +13,10 @@ from fedsynth.queries.images import FURTHEST, NORM_EDGES, Clusters, ClusterScatt
 from fedsynth.queries.tallies import ColumnCounts, RowCount
 from fedsynth.study.images import Images
 from fedsynth.tables.encoding import Encoding
+from fedsynth.tables.pixels import TONE_EDGES
 
 # Shares of the budget. The covariances get the rest.
-FOR_CLASSES, FOR_TONES, FOR_MEAN, FOR_AXES, FOR_CENTRES = 0.01, 0.005, 0.015, 0.08, 0.33
+FOR_CLASSES, FOR_TONES, FOR_MEAN, FOR_AXES, FOR_CENTRES = 0.01, 0.015, 0.015, 0.08, 0.33
 # A clip is found from a histogram whose noise is this share of the images, if that costs no more than the limit.
 NORM_NOISE, MOST_FOR_A_CLIP = 0.003, 0.02
 STEPS, COUNT_WEIGHT = 5, 0.3
@@ -33,11 +34,11 @@ def gaussian_images(federation: Federation, encoding: Encoding, images: Images, 
     counted = federation.sum(ColumnCounts(encoding=encoding), rho=FOR_CLASSES * rho).values[:-1]
     sizes = nearest_counts(counted, max(1, counted.sum())) + 1e-6
     signals = sizes / federation.sigma(RowCount(), rho=rho)
-    tones = federation.sum(Tones(images=images), rho=FOR_TONES * rho).values.reshape(images.channels, -1)
-    tones = np.array([nearest_counts(channel, sizes.sum()) for channel in tones])
+    tones = federation.sum(Tones(images=images), rho=FOR_TONES * rho)
+    histograms = tones.values.reshape(images.channels, -1) / sizes.sum()
 
     cosines = min(images.values, int(np.clip(1.7 * math.sqrt(signals.sum()), *COSINES)))
-    grey = math.sqrt(images.values) * np.average(np.linspace(0, 1, tones.shape[1]), weights=tones.sum(0))
+    grey = math.sqrt(images.values) * nearest_counts(histograms.mean(0), 1) @ TONE_EDGES[:-1] / 255
     everyone = Clusters(images=images, axes=np.eye(cosines), centres=grey * np.eye(1, cosines)[None])
     everyone = _step(federation, everyone, rho=FOR_MEAN * rho).moved
     scatter = ClusterScatters(clusters=everyone, clip=_median_norm(federation, everyone))
@@ -70,7 +71,7 @@ def gaussian_images(federation: Federation, encoding: Encoding, images: Images, 
         centres=clusters.centres.astype(np.float32),
         factors=(directions * spreads[:, None]).reshape(*used.shape, rank, rank).astype(np.float32),
         tones=np.zeros(0, np.uint8),
-    ).toned(tones, context.rng)
+    ).toned(histograms, tones.sigma / sizes.sum(), context.rng)
 
 
 @dataclass(frozen=True)
