@@ -56,6 +56,7 @@ class Crowd(Federation):
         else:
             rounds = [trainer.round(question, kept) for trainer, kept in zip(self._trainers, self._kept, strict=True)]
             self._kept, shares = [done.kept for done in rounds], [done.words for done in rounds]
+            assert question.averaged, "a crowd only adds up"
         return question, {k: messages.MaskedShare.model_construct(words=words) for k, words in enumerate(shares)}
 
 

@@ -25,8 +25,8 @@ SIGNAL_FOR_A_CLUSTER, FEWEST_IN_A_CLUSTER, MOST_CLUSTERS = 400, 200, 12
 COSINES, RANKS, MOST_ENTRIES = (36, 320), (8, 80), 300_000
 # Eigenvalues under this share of the largest that noise alone would give are dropped.
 ABOVE_NOISE = 0.8
-# Clipping at the median norm narrows a cluster by about this much.
-WIDENING = 1.1
+# Clipping at the median norm, and the directions that are left out, narrow a cluster by about this much.
+WIDENING = 1.3
 
 
 def gaussian_images(federation: Federation, encoding: Encoding, images: Images, context: Context) -> GaussianImages:
