@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from fedsynth.models.layout import Layout
-from fedsynth.models.networks import Decoder, perceptron
+from fedsynth.models.networks import Cosines, Decoder, perceptron
 
 TEMPERATURE = 0.2
 GRADIENT_PENALTY = 10.0
@@ -37,17 +37,23 @@ class Critic(nn.Module):
 
     def __init__(self, layout: Layout, hidden: tuple[int, ...], pack: int) -> None:
         super().__init__()
-        self._inputs = pack * (layout.width + len(layout.condition_states))
-        self.layers = perceptron([self._inputs, *hidden, 1])
+        self._row, self._pack = layout.width + len(layout.condition_states), pack
+        self._inputs, self.cosines = pack * self._row, Cosines(layout)
+        self.layers = perceptron([self._inputs - pack * self.cosines.saved, *hidden, 1])
+        # Real and fake images share their label, so the penalty need not keep the critic from heeding it.
+        self._penalised = slice(len(layout.shares), layout.width) if layout.images else slice(None)
 
     def forward(self, rows: Tensor) -> Tensor:
-        scores: Tensor = self.layers(rows.reshape(-1, self._inputs))
+        scores: Tensor = self.layers(
+            self.cosines(rows.reshape(-1, self._row)).reshape(-1, self._inputs - self._pack * self.cosines.saved)
+        )
         return scores[:, 0]
 
     def wasserstein_loss(self, real: Tensor, fake: Tensor) -> Tensor:
         real, fake = real.view(-1, self._inputs), fake.view(-1, self._inputs)
         between = torch.lerp(real, fake, torch.rand_like(real[:, :1])).requires_grad_()
         (slopes,) = torch.autograd.grad(self(between).sum(), between, create_graph=True)
+        slopes = slopes.view(len(slopes), self._pack, -1)[..., self._penalised].flatten(1)
         real_scores, fake_scores = self(torch.cat([real, fake])).chunk(2)
         loss: Tensor = (
             fake_scores.mean() - real_scores.mean() + GRADIENT_PENALTY * (slopes.norm(dim=1) - 1).square().mean()

@@ -9,6 +9,8 @@ from fedsynth.models.networks import Cosines, Decoder, perceptron
 
 # Keeps the logarithm of a saturated pixel finite.
 BLUR = 1e-4
+# Neighbouring pixels say much the same, so an image counts as this many. More would drown the prior.
+INDEPENDENT_PIXELS = 300
 
 
 def encoder_for(decoder: Architecture, hidden: tuple[int, ...]) -> nn.Sequential:
@@ -27,5 +29,6 @@ def row_losses(encoder: nn.Module, decoder: Decoder, rows: Tensor) -> Tensor:
     logits, drawn = decoder(means + jitter * (log_variances / 2).exp(), conditions)
     divergence = (means.square() + log_variances.exp() - 1 - log_variances).sum(1) / 2
     likelihoods = ((1 + pixels) * (BLUR + 1 + drawn).log() + (1 - pixels) * (BLUR + 1 - drawn).log()).sum(1) / 2
+    likelihoods = likelihoods * (INDEPENDENT_PIXELS / max(INDEPENDENT_PIXELS, pixels.shape[1]))
     losses: Tensor = divergence - (decoder.blocks.log_softmax(logits) * states).sum(1) - likelihoods
     return losses

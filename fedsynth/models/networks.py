@@ -17,7 +17,9 @@ from fedsynth.models.layout import Architecture, Layout
 NEVER = -1e4
 COPYING = 15.0
 # Networks read and write images as this many cosines: fewer weights to noise, and no speckle.
-COSINES, GAIN = 196, 2.0
+COSINES = 196
+# Beside hundreds of pixels, a label of size one would hardly be heard.
+LABEL_GAIN = 4.0
 
 
 def device() -> torch.device:
@@ -57,7 +59,12 @@ class Cosines(nn.Module):
             return rows
         before, pixels, after = rows.tensor_split([self._start, self._start + self.basis.shape[1]], 1)
         # From black, at half the scale, a typical image's cosines are of order one.
-        return torch.cat([before, (pixels + 1) / 2 @ self.basis.T, after], 1)
+        return torch.cat([before, (pixels + 1) / 2 @ self.basis.T, LABEL_GAIN * after], 1)
+
+    def pixels(self, cosines: Tensor) -> Tensor:
+        """Smooth cosines count for more, as they do in images."""
+        order = torch.arange(1, len(self.basis) + 1, device=cosines.device)
+        return cosines * (self.basis.shape[1] / order).sqrt() / 2 @ self.basis
 
 
 @lru_cache(maxsize=2)
@@ -114,7 +121,8 @@ class Decoder(nn.Module):
 
     def forward(self, latent: Tensor, conditions: Tensor) -> tuple[Tensor, Tensor]:
         """The logits of all states, and the offsets."""
-        values = torch.cat([latent, conditions], 1)
+        images = self.architecture.layout.images
+        values = torch.cat([latent, LABEL_GAIN * conditions if images else conditions], 1)
         for layer in self.hidden:
             values = torch.cat([layer(values), values], 1) if self.architecture.residual else layer(values)
         output = self.output(values)
@@ -122,7 +130,7 @@ class Decoder(nn.Module):
         if self.architecture.copies_condition:
             logits = logits.index_add(1, self.blocks.condition_states, conditions, alpha=COPYING)
         offsets = output[:, self.blocks.states :]
-        return logits, (offsets @ self.cosines.basis * GAIN if len(self.cosines.basis) else offsets).tanh()
+        return logits, (self.cosines.pixels(offsets) if images else offsets).tanh()
 
     def variances(self) -> Flags:
         """Which entries of the weight vector are batch normalisation's variances."""
