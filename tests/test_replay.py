@@ -15,12 +15,15 @@ import pandas as pd
 import pytest
 from hypothesis import HealthCheck, Phase, given, seed, settings
 from hypothesis import strategies as st
+from pictures import bars, image_study
 from replay import asked_again, assert_neighbours_look_alike, taped
 from studies import approved_run, dealt, write_study
 
 from fedsynth.federation.discovery.schema import discover_schema
 from fedsynth.federation.holdout import pooled_evidence
+from fedsynth.federation.image_scores import image_scores
 from fedsynth.flows.synthesis import synthesise
+from fedsynth.methods.augmentation import Experiment
 from fedsynth.methods.catalogue import METHODS, chosen_method, method_class
 from fedsynth.methods.method import Context
 from fedsynth.models.model import Model, Provenance
@@ -107,6 +110,19 @@ def table_study(privacy):
     return write
 
 
+def with_images(**study):
+    def write(folder, method, person):
+        path = image_study(folder, *bars(600), method=method, privacy={"epsilon": 10}, rows=100, **study)
+        if person:
+            (tone, label), site = person.rows[0], dict(np.load(folder / "site1.npz"))
+            added = np.full((1, *site["x"].shape[1:]), tone, np.uint8)
+            np.savez(folder / "site1.npz", x=np.concatenate([site["x"], added]), y=[*site["y"], label])
+        return path
+
+    return write
+
+
+ODD_IMAGES = st.tuples(st.tuples(st.sampled_from([0, 255, 9]), st.sampled_from(["down", "", "new"])))
 BY_PERSON = ("independent", "bayes-net", "ht-fed-gan", "sgde")
 BY_ROW = tuple(name for name in OPTIONS if name not in BY_PERSON)
 KINDS = {
@@ -129,6 +145,20 @@ KINDS = {
         quick=BY_PERSON,
         slow=BY_ROW,
     ),
+    "images": Kind(
+        with_images(),
+        st.builds(Person, ODD_IMAGES, held_out=st.booleans()),
+        Person(((255, "down"),)),
+        quick=("moments",),
+        slow=("sgde", "dpd-fvae"),
+    ),
+    "classifiers": Kind(
+        with_images(augmentation={"rounds": 1}),
+        st.builds(Person, ODD_IMAGES, held_out=st.booleans()),
+        Person(((255, "down"),)),
+        quick=("dpd-fvae",),
+        slow=("moments",),
+    ),
 }
 
 
@@ -141,10 +171,20 @@ class Recording:
         with taped(folder / "first" / "home") as self._tape, approved_run(study, folder / "out") as run:
             federation, self._terms = run.federation, run.record.approved
             encoding = discover_schema(federation).encoding
-            generator = chosen_method(run.record.study).train(federation, encoding, Context(run.rng(""), lambda *_: 0))
+            terms, context = self._terms, Context(run.rng(""), lambda *_: 0)
+            for_classifiers = federation.allowance.rho / 2 * bool(terms.augmentation)
+            with federation.holding_back(for_classifiers):
+                generator = chosen_method(run.record.study).train(federation, encoding, context)
             provenance = Provenance(method=method, epsilon=1, delta=1e-6, unit="", outside_guarantee=())
-            synthetic = as_cells(next(Model(encoding, generator, provenance).batches(100, seed=0)))
-            pooled_evidence(federation, synthetic, encoding)
+            model = Model(encoding, generator, provenance, terms.images)
+            synthetic = as_cells(next(model.batches(100, seed=0)))
+            if terms.augmentation:
+                experiment = Experiment(federation, model, context.rng, rho=for_classifiers)
+                experiment.curve(next(way for way in experiment.ways if way.name == "minority"), context.record)
+            elif terms.images:
+                image_scores(federation, synthetic, terms.images)
+            else:
+                pooled_evidence(federation, synthetic, encoding)
             federation.cumulative()
 
     def assert_hides(self, person):
@@ -226,5 +266,5 @@ def test_the_whole_flow_releases_and_logs_the_same_for_a_neighbour(tmp_path, kin
     second, released_again = run(tmp_path / "second", first, KINDS[kind].worst)
     terms = messages.REQUESTS.validate_json(first.answers["site1"][0].request).terms
     assert assert_neighbours_look_alike(first, second, terms, held_out=False)
-    assert {"synthetic.csv", "report.html", "privacy.json", "model.json"} <= released[0].keys()
+    assert {"report.html", "privacy.json", "model.json"} <= released[0].keys()
     assert released == released_again

@@ -3,10 +3,12 @@
 import numpy as np
 import pandas as pd
 
-from fedsynth.arrays import Floats
+from fedsynth.arrays import Floats, Pixels
 from fedsynth.study.columns import CategoryColumn, Column, DateColumn, DecimalColumn, IntegerColumn
+from fedsynth.study.images import LABEL, Images
 from fedsynth.study.study import Terms
 from fedsynth.tables.dates import DateScale
+from fedsynth.tables.pixels import PIXELS
 
 # Stand-ins for what a study leaves to discovery.
 LABELS = ("first", "second", "third", "fourth")
@@ -36,8 +38,18 @@ def copies(terms: Terms, person: pd.DataFrame, people: int, rows: int) -> pd.Dat
 def _people(terms: Terms, places: dict[str, Floats], missing: float, rng: np.random.Generator) -> pd.DataFrame:
     table = pd.DataFrame({name: _cells(column, places[name]) for name, column in terms.columns.items()}, dtype=str)
     table = table.mask(rng.random(table.shape) < missing, "")
+    if terms.images:
+        table[PIXELS] = list(_images(terms.images, places[LABEL], rng))
     ids = [f"person {number}" for number in range(len(table))]
     return table.assign(**{terms.privacy.person: ids}) if terms.privacy.person else table
+
+
+def _images(images: Images, places: Floats, rng: np.random.Generator) -> Pixels:
+    """Blotches, of more contrast the odder the person."""
+    height, width, channels = images.shape
+    blotches = 127 + 200 * places[:, None, None, None] * rng.standard_normal((len(places), 4, 4, channels))
+    coarse = blotches.clip(0, 255).astype(np.uint8)
+    return np.asarray(coarse[:, np.arange(height) * 4 // height][:, :, np.arange(width) * 4 // width])
 
 
 def _cells(column: Column, places: Floats) -> np.ndarray:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from fedsynth.arrays import Words
@@ -17,17 +18,17 @@ from fedsynth.site import messages
 from fedsynth.site.folder import SiteFolder
 from fedsynth.site.participation import NoisyShare
 from fedsynth.site.snapshot import Snapshot
+from fedsynth.study.images import LABEL
 from fedsynth.study.sites import SiteSettings
 from fedsynth.study.study import Study
+from fedsynth.tables.pixels import PIXELS
 
 
 class World:
     """One site for each table. Each shares all that the guarantee covers."""
 
     def __init__(self, folder: Path, study: Study, tables: Sequence[pd.DataFrame]) -> None:
-        files = {f"site{number}": private_folder(folder) / f"{number}.csv" for number in range(len(tables))}
-        for table, path in zip(tables, files.values(), strict=True):
-            table.to_csv(path, index=False)
+        files = {f"site{k}": _written(table, private_folder(folder) / str(k)) for k, table in enumerate(tables)}
         settings = {
             name: SiteSettings(data=path, separator=",", decimal=".", dates="ymd", header_row=1, encoding="utf-8")
             for name, path in files.items()
@@ -54,3 +55,12 @@ class World:
         """What a colluding site hands over: its share of each sum so far, without the masks."""
         entries = self._folders[site].ledger.entries(run)
         return [NoisyShare.model_validate_json(entry.reply).words for entry in entries]
+
+
+def _written(table: pd.DataFrame, stem: Path) -> Path:
+    if PIXELS not in table:
+        table.to_csv(path := stem.with_suffix(".csv"), index=False)
+        return path
+    texts = {"y" if name == LABEL else name: table[name].to_numpy(str) for name in table if name != PIXELS}
+    np.savez(path := stem.with_suffix(".npz"), allow_pickle=False, x=np.stack(table[PIXELS]), **texts)
+    return path
