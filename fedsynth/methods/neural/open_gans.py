@@ -29,6 +29,10 @@ from fedsynth.tables.encoding import Encoding
 
 GUESSER_STEPS = 20
 
+Width = Annotated[int, Field(ge=2, le=1024)]
+Pack = Annotated[int, Field(ge=1, le=10)]
+Rate = Annotated[float, Field(gt=0, le=1)]
+
 
 class FederatedCtgan(Method):
     private: ClassVar[bool] = False
@@ -36,9 +40,9 @@ class FederatedCtgan(Method):
     rounds: Count = 30
     passes: Annotated[float, Field(gt=0, le=1000)] = 2
     batch: Batch = 200
-    width: Annotated[int, Field(ge=2, le=1024)] = 128
-    pack: Annotated[int, Field(ge=1, le=10)] = 2
-    learning_rate: Annotated[float, Field(gt=0, le=1)] = 1e-3
+    width: Width = 128
+    pack: Pack = 2
+    learning_rate: Rate = 1e-3
 
     @model_validator(mode="after")
     def _whole_packs(self) -> Self:
@@ -61,6 +65,10 @@ class FederatedCtgan(Method):
 
 class FedTgan(FederatedCtgan):
     """Zhao et al. (2021)."""
+
+    width: Width = 64
+    pack: Pack = 1
+    learning_rate: Rate = 3e-3
 
     def train(self, federation: Federation, encoding: Encoding, context: Context) -> Decoders:
         layout, sites = (
