@@ -4,11 +4,11 @@ import numpy as np
 import pandas as pd
 
 from fedsynth.arrays import Floats, Pixels
-from fedsynth.study.columns import CategoryColumn, Column, DateColumn, DecimalColumn, IntegerColumn
+from fedsynth.study.columns import CategoryColumn, Column, DateColumn, DecimalColumn, IntegerColumn, NotatedColumn
 from fedsynth.study.images import LABEL, Images
 from fedsynth.study.study import Terms
-from fedsynth.tables.dates import DateScale
 from fedsynth.tables.pixels import PIXELS
+from fedsynth.tables.quantities import scale_of
 
 # Stand-ins for what a study leaves to discovery.
 LABELS = ("first", "second", "third", "fourth")
@@ -58,9 +58,10 @@ def _cells(column: Column, places: Floats) -> np.ndarray:
         case CategoryColumn():
             labels = column.values or LABELS
             return np.take(labels, (places * len(labels)).astype(int), mode="clip")
-        case DateColumn():
-            low, high = _ends(*(DateScale().step_of(day) if day else None for day in (column.min, column.max)))
-            return (low + places * (high - low)).astype("datetime64[D]").astype(str)
+        case DateColumn() | NotatedColumn():
+            scale = scale_of(column)
+            low, high = _ends(*(scale.step_of(bound) if bound else None for bound in (column.min, column.max)))
+            return np.array(scale.values(np.rint(low + places * (high - low))).to_pylist(), str)
         case IntegerColumn() | DecimalColumn():
             low, high = _ends(column.min, column.max)
             decimals = getattr(column, "decimals", 0)

@@ -32,6 +32,8 @@ def init(
     study = load_study(sources, Overrides(), draft=True)
     if study.remote_sites:
         raise Refusal("A draft is made from data files, and this study's sites are on other machines.")
+    if study.images:
+        raise Refusal("A study of images has nothing to draft. `fedsynth check` tests it.")
     sites = {
         name: site.model_copy(update={"dates": site.dates or dates, "decimal": site.decimal or decimal})
         for name, site in study.sites.items()

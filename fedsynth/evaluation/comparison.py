@@ -14,6 +14,7 @@ from fedsynth.tables.cells import cells_of, per_row
 
 MOST_ROWS = 200_000
 MOST_CELLS = 4_000_000
+MOST_PAIRED_COLUMNS = 20
 FEW_VALUES = 20
 POINT_MASS = 0.05
 

@@ -9,20 +9,18 @@ import numpy as np
 
 from fedsynth.evaluation import disclosure, distances
 from fedsynth.evaluation.associations import associations, share_kept, shuffled
-from fedsynth.evaluation.comparison import Comparison, NotComputable, Sample, mean_of
+from fedsynth.evaluation.catalogue import MEASURES
+from fedsynth.evaluation.comparison import MOST_PAIRED_COLUMNS, Comparison, NotComputable, Sample, mean_of
 from fedsynth.evaluation.membership import Membership
 from fedsynth.evaluation.neighbours import Neighbours
 from fedsynth.evaluation.prediction import prediction_scores
 from fedsynth.evaluation.profiles import Links, Profile, profile
-from fedsynth.evaluation.quality import quality_score
 from fedsynth.evaluation.quiet import quietly
-from fedsynth.evaluation.regressions import interval_overlap, pmse_ratio
 from fedsynth.evaluation.risk import FEWEST_PEOPLE, Attack, compared
 from fedsynth.evaluation.verdict import Verdict, verdict_of
 
 MOST_UTILITY_ROWS = 50_000
 MOST_TABLES = 120
-MOST_PAIRED_COLUMNS = 20
 MOST_TARGETS = 500
 # With fewer held-out people the test of membership could miss a few copied rows, so near copies are sought too.
 ENOUGH_HELD_OUT = 1000
@@ -118,9 +116,8 @@ def add_utility(evidence: Evidence, comparison: Comparison) -> None:
     gaps = np.abs(linked[0] - np.nan_to_num(linked[1])).ravel().tolist()
     evidence.score("correlation_difference", mean_of, gaps, "needs two columns that vary")
     evidence.score("links_kept", share_kept, *linked, associations(comparison, shuffled(synthetic[:rows]), paired))
-    evidence.score("sdmetrics_quality", quality_score, comparison, paired)
-    evidence.score("cio", interval_overlap, comparison)
-    evidence.score("pmse_ratio", pmse_ratio, comparison)
+    for name, measure in MEASURES.items():
+        evidence.score(name, measure.compute, comparison)
     evidence.scores_of("tstr", prediction_scores, comparison, synthetic)
     evidence.scores_of("trtr", prediction_scores, comparison, real)
     evidence.scores["utility"] = float(

@@ -8,7 +8,7 @@ import numpy as np
 
 from fedsynth.arrays import Integers
 from fedsynth.evaluation.associations import cramers_v, pearson
-from fedsynth.evaluation.comparison import Comparison, Sample, mean_of
+from fedsynth.evaluation.comparison import MOST_PAIRED_COLUMNS, Comparison, Sample, mean_of
 from fedsynth.evaluation.distances import cell_shares, kolmogorov_smirnov, total_variation
 
 # The report leaves out pairs whose real link is no stronger than this.
@@ -17,8 +17,9 @@ WEAK_ASSOCIATION = 0.3
 BINS = 10
 
 
-def quality_score(comparison: Comparison, paired: Sequence[int]) -> float:
-    """The mean of "Column Shapes" and, over the pairs of `paired`, "Column Pair Trends"."""
+def quality_score(comparison: Comparison) -> float:
+    """The mean of "Column Shapes" and "Column Pair Trends"."""
+    paired = comparison.some_columns(MOST_PAIRED_COLUMNS)
     shapes = [_shape(comparison, column) for column in comparison.columns]
     parts = [[score for score in part if not math.isnan(score)] for part in (shapes, _trends(comparison, paired))]
     return mean_of([float(np.mean(part)) for part in parts if part], "no column has values in both tables")

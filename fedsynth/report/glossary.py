@@ -2,6 +2,8 @@
 
 import math
 
+from fedsynth.evaluation.catalogue import MEASURES
+
 UTILITY = {
     "tvd1": ("One-way distance", "Share of rows in the wrong bin of a column. 0 is best."),
     "tvd2": ("Two-way distance", "The same, for tables of two columns."),
@@ -15,9 +17,7 @@ UTILITY = {
     "roc1": ("Ratio of counts, one-way", "Smaller share over larger, for each cell. 1 is best."),
     "roc2": ("Ratio of counts, two-way", "The same. Sparse cells weigh as much as full ones."),
     "roc3": ("Ratio of counts, three-way", "The same."),
-    "cio": ("Confidence-interval overlap", "Of regression coefficients. 1 is best; two real samples give about 0.7."),
-    "pmse_ratio": ("pMSE ratio", "How well a model tells the tables apart. Two real samples give about 2."),
-    "sdmetrics_quality": ("SDMetrics quality score", "1 is best."),
+    **{name: (measure.title, measure.meaning) for name, measure in MEASURES.items()},
     "utility": ("Overall utility", "Mean of the one- and two-way ratios of counts and the overlap."),
 }
 IMAGES = {

@@ -38,9 +38,6 @@ class Check:
     fewest_to_stop: float = math.inf
 
 
-UNREADABLE = {
-    kind: Check(f"not readable as a {kind}", "count as missing", fewest_to_stop=1) for kind in ("number", "date")
-}
 # A draft leaves out what fewer than MANY_ROWS share, and that may be all that a small site has.
 TOO_LOW = Check("below `min`", "are raised to it", MANY_ROWS)
 TOO_HIGH = Check("above `max`", "are lowered to it", MANY_ROWS)
@@ -143,7 +140,8 @@ def _measures(column: Column, texts: Texts, counts: Integers) -> dict[Check, Flo
         scale = scale_of(column)
         exact = scale.parse(texts) * scale.steps_per_unit
         steps = np.rint(exact)
-        measures = {UNREADABLE[scale.type]: np.isnan(exact), TOO_PRECISE: np.abs(exact - steps) - 1e-3}
+        unreadable = Check(f"not readable as a {scale.noun}", "count as missing", fewest_to_stop=1)
+        measures = {unreadable: np.isnan(exact), TOO_PRECISE: np.abs(exact - steps) - 1e-3}
         if column.min is not None:
             measures[TOO_LOW] = scale.step_of(column.min) - steps
         if column.max is not None:

@@ -3,8 +3,9 @@
 import datetime
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, field_validator, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
+from fedsynth.study.notations import NOTATIONS
 from fedsynth.study.record import Record
 
 MAX_COLUMNS = 2000
@@ -17,6 +18,15 @@ LARGEST_NUMBER = 2**53
 
 Whole = Annotated[int, Field(ge=-LARGEST_NUMBER, le=LARGEST_NUMBER)]
 Real = Annotated[float, Field(ge=-LARGEST_NUMBER, le=LARGEST_NUMBER)]
+
+
+def _listed(name: str) -> str:
+    if name not in NOTATIONS:
+        raise ValueError(f"must be one of {', '.join(NOTATIONS)}")
+    return name
+
+
+NotationName = Annotated[str, AfterValidator(_listed)]
 
 
 class Modelled(Record):
@@ -51,6 +61,23 @@ class DateColumn(Bounded):
     type: Literal["date"] = "date"
     min: datetime.date | None = None
     max: datetime.date | None = None
+
+
+class NotatedColumn(Modelled):
+    """A study names the notation as the column's `type`."""
+
+    type: Literal["notated"] = "notated"
+    notation: NotationName
+    min: str
+    max: str
+
+    @model_validator(mode="after")
+    def _bounds_in_order(self) -> Self:
+        notation = NOTATIONS[self.notation]
+        low, high = notation.step(self.min), notation.step(self.max)
+        if low is None or high is None or low > high:
+            raise ValueError("give a `min` and a `max` in order, such as {} and {}".format(*notation.bounds))
+        return self
 
 
 class CategoryColumn(Modelled):
@@ -88,14 +115,16 @@ class DroppedColumn(Record):
 
 def _with_type(entry: Any) -> Any:
     """`age:` alone asks for discovery, and `age: integer` is short for `age: {type: integer}`."""
-    if isinstance(entry, str):
-        return {"type": entry or "unknown"}
-    if isinstance(entry, dict):
-        return {"type": "category" if "values" in entry else "unknown", **entry}
-    return entry
+    entry = {"type": entry or "unknown"} if isinstance(entry, str) else entry
+    if not isinstance(entry, dict):
+        return entry
+    if notation := NOTATIONS.get(str(entry.get("type"))):
+        low, high = notation.bounds
+        return {"min": low, "max": high, **entry, "type": "notated", "notation": entry["type"]}
+    return {"type": "category" if "values" in entry else "unknown", **entry}
 
 
-QuantityColumn = IntegerColumn | DecimalColumn | DateColumn
+QuantityColumn = IntegerColumn | DecimalColumn | DateColumn | NotatedColumn
 Column = Annotated[
     QuantityColumn | CategoryColumn | UnknownColumn | IdColumn | DroppedColumn,
     Field(discriminator="type"),

@@ -13,6 +13,7 @@ from ruamel.yaml.error import YAMLError
 from ruamel.yaml.events import AliasEvent, CollectionEndEvent, CollectionStartEvent, Event, ScalarEvent
 
 from fedsynth.errors import Refusal, printable
+from fedsynth.study.notations import NOTATIONS
 from fedsynth.study.record import Record
 
 R = TypeVar("R", bound=Record)
@@ -94,7 +95,8 @@ def _in_words(problem: ErrorDetails, record: type[Record]) -> str:
             return f'"{key}" is missing{under}. Add it.'
         case "union_tag_invalid":
             context = problem["ctx"]
-            return f'{".".join(path)} has the type "{context["tag"]}". Use one of {context["expected_tags"]}.'
+            types = context["expected_tags"].replace("'notated'", ", ".join(map(repr, NOTATIONS)))
+            return f'{".".join(path)} has the type "{context["tag"]}". Use one of {types}.'
         case "value_error":
             return f"{'.'.join(path)}: {problem['ctx']['error']}.".removeprefix(": ")
         case "too_long":

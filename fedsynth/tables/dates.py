@@ -28,6 +28,10 @@ class DateScale(Record):
     type: Literal["date"] = "date"
 
     @property
+    def noun(self) -> str:
+        return "date"
+
+    @property
     def steps_per_unit(self) -> float:
         return 1.0
 

@@ -16,7 +16,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fedsynth.errors import CheckFailed, quoted
-from fedsynth.study.columns import CategoryColumn, Column, DateColumn, QuantityColumn, UnknownColumn
+from fedsynth.study.columns import Bounded, CategoryColumn, Column, DateColumn, QuantityColumn, UnknownColumn
 from fedsynth.study.names import column_by_name, respelled
 from fedsynth.study.sites import Conversion, DateOrder, DecimalMark, SiteSettings
 from fedsynth.tables.categories import find_labels
@@ -80,7 +80,7 @@ def harmonised(source: Source, settings: SiteSettings, declared: Mapping[str, Co
         codes = _with_value_labels(codes, source.value_labels.get(in_file, {}), columns[name])
         table[name] = rewritten(cells_of(source.table, in_file), partial(_recoded, codes=codes))
 
-    spelled = [name for name in names if isinstance(columns[name], QuantityColumn | UnknownColumn) or name in convert]
+    spelled = [name for name in names if isinstance(columns[name], Bounded | UnknownColumn) or name in convert]
     typed = frozenset(
         name for name, in_file in zip(names, source.table.column_names, strict=True) if in_file in source.typed
     )

@@ -43,6 +43,10 @@ class NumberScale(Record):
     decimals: Annotated[int, Field(ge=0, le=MAX_DECIMALS)] = 0
 
     @property
+    def noun(self) -> str:
+        return "number"
+
+    @property
     def steps_per_unit(self) -> float:
         return 10.0**self.decimals
 

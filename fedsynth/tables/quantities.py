@@ -1,4 +1,4 @@
-"""Columns on a scale: numbers and dates, cut into bins."""
+"""Columns on a scale: numbers, dates and notations, cut into bins."""
 
 from itertools import pairwise
 from typing import Annotated, Literal, Self
@@ -9,18 +9,21 @@ from pydantic import Field, NonNegativeFloat, model_validator
 
 from fedsynth.arrays import Floats, Integers
 from fedsynth.errors import Refusal
-from fedsynth.study.columns import MAX_DECIMALS, DateColumn, DecimalColumn, QuantityColumn
+from fedsynth.study.columns import MAX_DECIMALS, DateColumn, DecimalColumn, NotatedColumn, QuantityColumn
 from fedsynth.tables.cells import Texts
 from fedsynth.tables.coding import Coding
 from fedsynth.tables.dates import DateScale
+from fedsynth.tables.notated import NotatedScale
 from fedsynth.tables.numbers import NumberScale
 
-Scale = Annotated[NumberScale | DateScale, Field(discriminator="type")]
+Scale = Annotated[NumberScale | DateScale | NotatedScale, Field(discriminator="type")]
 
 
 def scale_of(column: QuantityColumn) -> Scale:
     if isinstance(column, DateColumn):
         return DateScale()
+    if isinstance(column, NotatedColumn):
+        return NotatedScale(notation=column.notation)
     if isinstance(column, DecimalColumn):
         return NumberScale(decimals=MAX_DECIMALS if column.decimals is None else column.decimals)
     return NumberScale()
@@ -100,7 +103,7 @@ class QuantityCoding(Coding):
             chances[state] = self.weights[cell] / in_bin / (self.edges[cell + 1] - self.edges[cell])
         else:
             low, high = self.scale.values(np.array([self.edges[0], self.edges[-1] - 1])).to_pylist()
-            hint = f"Use a {self.scale.type} from {low} to {high}, at that precision"
+            hint = f"Use a {self.scale.noun} from {low} to {high}, at that precision"
             raise Refusal(f'"{self.name}" cannot be "{text}". {hint if self.weights else "It is always missing"}.')
         return chances, self.scale.values(step)
 

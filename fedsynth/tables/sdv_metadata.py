@@ -5,10 +5,12 @@ from pathlib import Path
 from typing import Any
 
 from fedsynth.errors import Refusal, quoted
+from fedsynth.study.notations import NOTATIONS
 from fedsynth.tables.categories import CategoryCoding
 from fedsynth.tables.dates import DateScale
 from fedsynth.tables.encoding import Encoding, OutputColumn
 from fedsynth.tables.ids import FreshIds
+from fedsynth.tables.notated import NotatedScale
 
 TYPES = {"id": "id", "numerical": "number", "datetime": "date", "categorical": "category", "boolean": "category"}
 
@@ -44,4 +46,6 @@ def _description(column: OutputColumn) -> dict[str, str]:
         return {"sdtype": "id" if isinstance(column, FreshIds) else "categorical"}
     if isinstance(column.scale, DateScale):
         return {"sdtype": "datetime", "datetime_format": "%Y-%m-%d"}
+    if isinstance(column.scale, NotatedScale):
+        return dict(NOTATIONS[column.scale.notation].sdv)
     return {"sdtype": "numerical"}
