@@ -108,7 +108,6 @@ def generate(job: Job, model: Model) -> Synthetic:
 def evaluate(job: Job, schema: Schema, synthetic: Synthetic) -> PooledEvidence:
     """Score the table privately on the pooled holdout, and exactly at each site."""
     federation = job.run.federation
-    federation.stage = "evaluate"
     if images := federation.terms.images:
         from fedsynth.federation.image_scores import image_scores  # Tables need no torch.
 

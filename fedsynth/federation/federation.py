@@ -42,6 +42,8 @@ SLACK = 1 - 1e-9
 SENSELESS = messages.Refused(reason="Its reply made no sense.")
 LONGEST_REASON = 2000
 SPENT = "(spent)"
+# Held-out people have a budget of their own, so what they pay is stated apart, whichever stage asks.
+HOLDOUT_STAGE = "evaluate"
 
 
 class Transport(Protocol):
@@ -268,7 +270,8 @@ class Federation:
         self, question: Asked, reply: type[R], rho: float = 0.0, journal_replies: bool = True
     ) -> tuple[Asked, dict[str, R]]:
         numbered = question.model_copy(update={"sequence": self._sequence})
-        entry = self._journal.enter(self._sequence, self.stage, rho, messages.serialised(numbered))
+        stage = HOLDOUT_STAGE if getattr(question, "part", None) == "holdout" else self.stage
+        entry = self._journal.enter(self._sequence, stage, rho, messages.serialised(numbered))
         asked = messages.REQUESTS.validate_json(entry.question)
         if _subject(asked) != _subject(question):
             raise Refusal("This run cannot be resumed: it was begun by another version of fedsynth.")

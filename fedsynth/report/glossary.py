@@ -69,7 +69,7 @@ POOLED = {
 STAGES = {
     "harmonise": "Finding types, ranges and labels",
     "train": "Learning the data",
-    "augment": "Training classifiers, and scoring them on held-out people",
+    "augment": "Training classifiers",
     "evaluate": "Checking it on held-out people, whose budget is their own",
 }
 # What a ledger's entry means to someone who has not read the code.
