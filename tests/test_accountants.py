@@ -35,7 +35,7 @@ def test_a_ledger_of_several_runs_agrees_with_googles_accountant(tmp_path, epsil
 
 
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize(("epsilon", "rate", "steps"), [(1, 0.05, 200), (4, 0.5, 20)])
+@pytest.mark.parametrize(("epsilon", "rate", "steps"), [(1, 0.05, 200), (4, 0.02, 500)])
 def test_dp_sgd_agrees_with_an_accountant_of_privacy_random_variables(epsilon, rate, steps):
     privacy = Privacy(epsilon=epsilon)
     allowance = Allowance.of(Terms(privacy=privacy))
