@@ -16,6 +16,6 @@ turn_telemetry_off()
 
 def load(path: str | PathLike[str]) -> "Model":
     """Open a model folder, or the release that holds one."""
-    from fedsynth.models.model import Model  # Keeps `fedsynth --help` free of NumPy and Arrow.
+    from fedsynth.models.model_folder import load_model  # Keeps `fedsynth --help` free of NumPy and Arrow.
 
-    return Model.load(path)
+    return load_model(path)

@@ -14,6 +14,7 @@ from fedsynth.federation.run_folder import STATEMENT
 from fedsynth.federation.statement import statement_of
 from fedsynth.methods.method import Context
 from fedsynth.models.model import Model, Provenance
+from fedsynth.models.model_folder import save_model
 from fedsynth.progress import watcher
 from fedsynth.report.augmentation_page import augmentation_files
 from fedsynth.report.grids import sample_grid
@@ -86,7 +87,7 @@ def train(job: Job, schema: Schema) -> Model:
         outside_guarantee=tuple(federation.outside_guarantee),
     )
     model = Model(schema.encoding, generator, provenance, federation.terms.images)
-    model.save(job.run.folder.release / "model")
+    save_model(model, job.run.folder.release / "model")
     return model
 
 

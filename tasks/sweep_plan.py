@@ -9,7 +9,7 @@ from fedsynth.federation.run_folder import STATEMENT, RunFolder
 from fedsynth.federation.sites import connected
 from fedsynth.methods.catalogue import chosen_method, method_class
 from fedsynth.privacy.accounting import Allowance, Guarantee
-from fedsynth.privacy.ledger import together
+from fedsynth.privacy.totals import together
 from fedsynth.site.folder import SiteFolder
 from fedsynth.study.loading import Overrides, load_study
 from fedsynth.study.sites import epsilon_in_words

@@ -20,6 +20,7 @@ from fedsynth.models.chain import Chain, Link
 from fedsynth.models.layout import Architecture, Layout
 from fedsynth.models.mixture import Mixture
 from fedsynth.models.model import Model, Provenance
+from fedsynth.models.model_folder import save_model
 from fedsynth.models.networks import Decoder, vector_of
 from fedsynth.models.neural import Decoders
 from fedsynth.models.pool import Pool
@@ -145,7 +146,7 @@ def generators(encoding):
 
 def saved(kind="mixture", encoding=ENCODING):
     provenance = Provenance(method="test", epsilon=1, delta=1e-6, unit="one row", outside_guarantee=())
-    Model(encoding, generators(encoding)[kind], provenance).save(Path("model"))
+    save_model(Model(encoding, generators(encoding)[kind], provenance), Path("model"))
     return Path("model/model.json"), Path("model/arrays.npz")
 
 

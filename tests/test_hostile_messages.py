@@ -13,8 +13,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fedsynth.errors import Refusal
-from fedsynth.federation.federation import Federation, replies_of
+from fedsynth.federation.federation import Federation
 from fedsynth.federation.journal import Journal
+from fedsynth.federation.replies import replies_of
 from fedsynth.models.layout import Architecture, Layout
 from fedsynth.privacy.subsampling import DpSgd
 from fedsynth.queries.candidates import CandidateScores

@@ -19,6 +19,7 @@ from fedsynth.methods.catalogue import chosen_method
 from fedsynth.methods.method import Context
 from fedsynth.models.classifiers import ExactPredictions, image_classifier, image_inputs, trained_on_images
 from fedsynth.models.model import Model, Provenance
+from fedsynth.models.model_folder import save_model
 from fedsynth.models.networks import vector_of
 from fedsynth.queries.images import Clusters, ClusterScatters, ClusterSums, ResidualNorms, Tones
 from fedsynth.queries.query import Rows
@@ -36,7 +37,7 @@ def trained(folder, x, y, **study):
         encoding, terms = discover_schema(run.federation).encoding, run.record.study
         generator = chosen_method(terms).train(run.federation, encoding, Context(run.rng(""), lambda *_: None))
     made = Provenance(method="", epsilon=1, delta=1e-6, unit="", outside_guarantee=())
-    Model(encoding, generator, made, terms.images).save(folder / "model")
+    save_model(Model(encoding, generator, made, terms.images), folder / "model")
     return fedsynth.load(folder / "model")
 
 
@@ -71,6 +72,17 @@ def test_clips_follow_the_images_at_skewed_sites_and_in_colour(tmp_path, contras
     assert (told_by_direction(made["x"]) == made["y"]).mean() > 0.9
     assert made["x"].mean((0, 1, 2)) == pytest.approx(x.mean((0, 1, 2)), abs=8)
     assert made["x"].std((0, 1, 2))[0] == pytest.approx(x.std((0, 1, 2))[0], rel=0.35)
+
+
+@pytest.mark.parametrize("method", [{"name": "moments"}, {"name": "dpd-fvae", "rounds": 1, "steps": 1}])
+def test_a_damaged_model_is_refused(tmp_path, method):
+    trained(tmp_path, *bars(60), method=method)
+    whole = dict(np.load(tmp_path / "model" / "arrays.npz"))
+    for name, array in whole.items():
+        for damaged in (array[..., 1:], array[None], array.sum(), array * np.nan)[: 3 + (array.dtype.kind == "f")]:
+            np.savez(tmp_path / "model" / "arrays.npz", **whole | {name: damaged})
+            with pytest.raises(fedsynth.Refusal, match="damaged"):
+                fedsynth.load(tmp_path / "model")
 
 
 def test_a_handful_of_images_gives_a_model(tmp_path):

@@ -10,6 +10,7 @@ import pytest
 import fedsynth
 from fedsynth.models.mixture import Mixture
 from fedsynth.models.model import BATCH_ROWS, Model, Provenance
+from fedsynth.models.model_folder import save_model
 from fedsynth.tables.categories import CategoryCoding
 from fedsynth.tables.dates import DateScale
 from fedsynth.tables.encoding import Encoding
@@ -34,7 +35,7 @@ CHANCES = [[[1, 0, 0, 0], [0, 1, 0, 0]], [[0.9, 0.1, 0], [0.1, 0.5, 0.4]], [[1, 
 def folder(tmp_path):
     mixture = Mixture(np.array([0.999, 0.001]), [np.array(column, float) for column in CHANCES])
     provenance = Provenance(method="test", epsilon=1, delta=1e-6, unit="one row", outside_guarantee=())
-    Model(ENCODING, mixture, provenance).save(tmp_path / "model")
+    save_model(Model(ENCODING, mixture, provenance), tmp_path / "model")
     return tmp_path / "model"
 
 

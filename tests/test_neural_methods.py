@@ -17,6 +17,7 @@ from fedsynth.methods.method import Context
 from fedsynth.methods.neural.preparation import measured_layout
 from fedsynth.models.layout import Architecture
 from fedsynth.models.model import Model, Provenance
+from fedsynth.models.model_folder import save_model
 from fedsynth.models.modes import Modes
 from fedsynth.models.networks import Decoder, vector_of
 from fedsynth.privacy.private_gradients import PrivateGradients
@@ -125,7 +126,7 @@ def test_the_weights_learn_from_the_noisy_gradients_alone(start_run, monkeypatch
 def test_an_open_gan_learns_the_link_and_its_model_opens_again(start_run, tmp_path, method):
     curves = set()
     model = trained(start_run(dealt(table(), 2), **study_of(method, "off")), lambda name, value: curves.add(name))
-    model.save(tmp_path / "model")
+    save_model(model, tmp_path / "model")
     loaded = fedsynth.load(tmp_path / "model")
     assert agreement(loaded) > 0.65 and "loss" in curves
     assert loaded.sample(50, seed=1).equals(model.sample(50, seed=1))

@@ -12,6 +12,7 @@ from studies import dealt, independent_model, write_study
 import fedsynth
 from fedsynth.errors import Refusal
 from fedsynth.federation.embedded import EmbeddedSites
+from fedsynth.models.model_folder import save_model
 from fedsynth.study.loading import Overrides, load_study
 from fedsynth.study.rules import AllowedPairs, MissingUnless
 from fedsynth.tables.categories import CategoryCoding
@@ -71,7 +72,7 @@ def stays():
 @pytest.fixture
 def model(start_run):
     run = start_run(dealt(stays()), columns=COLUMNS, rules=RULES, privacy={"epsilon": 20})
-    independent_model(run).save(Path("model"))
+    save_model(independent_model(run), Path("model"))
     return fedsynth.load("model")
 
 

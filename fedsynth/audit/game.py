@@ -18,7 +18,8 @@ from fedsynth.audit.rehearsal import questions_of
 from fedsynth.audit.sum_attack import SumAttack, most_exposed
 from fedsynth.audit.world import World
 from fedsynth.errors import Refusal
-from fedsynth.federation.federation import SLACK, replies_of
+from fedsynth.federation.federation import SLACK
+from fedsynth.federation.replies import replies_of
 from fedsynth.methods.catalogue import chosen_method
 from fedsynth.privacy.accounting import Allowance
 from fedsynth.privacy.subsampling import DpSgd

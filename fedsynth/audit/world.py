@@ -10,8 +10,9 @@ import pandas as pd
 
 from fedsynth.arrays import Words
 from fedsynth.federation.embedded import EmbeddedSites
-from fedsynth.federation.federation import Federation, Transport, replies_of
+from fedsynth.federation.federation import Federation, Transport
 from fedsynth.federation.journal import Journal
+from fedsynth.federation.replies import replies_of
 from fedsynth.home import private_folder
 from fedsynth.queries.query import Rows
 from fedsynth.site import messages

@@ -6,12 +6,11 @@ from typing import Protocol, TypeVar, cast, runtime_checkable
 
 import numpy as np
 import pyarrow as pa
-from pydantic import ValidationError
 
 from fedsynth.arrays import Singles, Words
-from fedsynth.errors import CapReached, KeysNeeded, Refusal, printable
+from fedsynth.errors import KeysNeeded, Refusal
 from fedsynth.federation.journal import Checkpoint, Journal
-from fedsynth.federation.reply_shapes import require_fitting
+from fedsynth.federation.replies import replies_of, require_fitting
 from fedsynth.privacy.accounting import Allowance, Guarantee
 from fedsynth.privacy.ledger import Part
 from fedsynth.privacy.masking import key_set_id
@@ -39,8 +38,6 @@ ROW_COUNT_SHARE = 0.005
 MOST_RESTARTS_IN_A_ROUND = 5
 # Shares that add up to one must not pass the reservation by a rounding error.
 SLACK = 1 - 1e-9
-SENSELESS = messages.Refused(reason="Its reply made no sense.")
-LONGEST_REASON = 2000
 SPENT = "(spent)"
 # Held-out people have a budget of their own, so what they pay is stated apart, whichever stage asks.
 HOLDOUT_STAGE = "evaluate"
@@ -54,29 +51,6 @@ class Transport(Protocol):
 @runtime_checkable
 class LocalFiles(Protocol):
     def training_rows(self, run: str) -> list[pa.Table]: ...
-
-
-def replies_of(kind: type[R], replies: Mapping[str, bytes]) -> dict[str, R]:
-    """One refusal stops the round: it never goes on with fewer sites, and so with less noise."""
-    parsed = {site: _parsed(reply) for site, reply in replies.items()}
-    refusals = {
-        site: reply if isinstance(reply, messages.Refused) else SENSELESS
-        for site, reply in parsed.items()
-        if not isinstance(reply, kind)
-    }
-    if refusals:
-        causes = {refused.cause for refused in refusals.values()}
-        error = next((error for error in (CapReached, KeysNeeded) if error.__name__ in causes), Refusal)
-        reasons = {site: printable(refused.reason, LONGEST_REASON) for site, refused in refusals.items()}
-        raise error("\n".join(f"Site {site} refused. {reason}" for site, reason in reasons.items()))
-    return cast(dict[str, R], parsed)
-
-
-def _parsed(reply: bytes) -> messages.Reply:
-    try:
-        return messages.REPLIES.validate_json(reply)
-    except ValidationError:
-        return SENSELESS
 
 
 class Federation:

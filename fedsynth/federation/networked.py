@@ -9,7 +9,7 @@ from pathlib import Path
 from threading import Event
 
 from fedsynth.errors import Refusal
-from fedsynth.federation.federation import replies_of
+from fedsynth.federation.replies import replies_of
 from fedsynth.network.cells import request, running_cell
 from fedsynth.network.hub import RELAY_SECONDS
 from fedsynth.network.kits import COORDINATOR, HUB, Kit

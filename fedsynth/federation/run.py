@@ -8,8 +8,9 @@ from pathlib import Path
 import numpy as np
 
 from fedsynth.errors import Refusal
-from fedsynth.federation.federation import Federation, replies_of
+from fedsynth.federation.federation import Federation
 from fedsynth.federation.journal import Journal
+from fedsynth.federation.replies import replies_of
 from fedsynth.federation.run_folder import RunFolder, RunRecord
 from fedsynth.federation.sites import Sites, connected
 from fedsynth.site import messages

@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Protocol
 
 from fedsynth.federation.embedded import EmbeddedSites
-from fedsynth.federation.federation import Transport, replies_of
+from fedsynth.federation.federation import Transport
+from fedsynth.federation.replies import replies_of
 from fedsynth.site import messages
 from fedsynth.site.folder import SiteFolder
 from fedsynth.study.study import Study, Terms

@@ -1,42 +1,25 @@
-"""A trained model: an encoding and a generator, kept as data only."""
+"""A trained model: an encoding and a generator, and drawing from them."""
 
-import json
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from os import PathLike
-from pathlib import Path
-from pkgutil import resolve_name
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
-from pydantic import model_validator
 
 from fedsynth.arrays import Floats, Integers, Pixels
 from fedsynth.errors import Refusal, quoted
 from fedsynth.models.generator import Arrays, Evidence, Generator, Impossible, Painter
-from fedsynth.models.stored_arrays import read_arrays
 from fedsynth.study.images import Images
 from fedsynth.study.record import Record
 from fedsynth.tables.encoding import Encoding
 from fedsynth.tables.pixels import with_pixels
-from fedsynth.tables.sdv_metadata import sdv_metadata
 from fedsynth.tables.targets.images import image_arrays
 
 if TYPE_CHECKING:
     import pandas as pd
 
-FORMAT = 1
 BATCH_ROWS, BATCH_BYTES = 100_000, 10**8
-# Imported on use, so that sampling a mixture does not load torch.
-GENERATORS = {
-    "mixture": "fedsynth.models.mixture:Mixture",
-    "pool": "fedsynth.models.pool:Pool",
-    "chain": "fedsynth.models.chain:Chain",
-    "decoders": "fedsynth.models.neural:Decoders",
-    "gaussian images": "fedsynth.models.gaussian_images:GaussianImages",
-    "decoded images": "fedsynth.models.decoded_images:DecodedImages",
-}
 
 
 class Provenance(Record):
@@ -47,21 +30,6 @@ class Provenance(Record):
     delta: float
     unit: str
     outside_guarantee: tuple[str, ...]
-
-
-class Manifest(Record):
-    format: int
-    generator: str
-    provenance: Provenance
-    encoding: Encoding
-    images: Images | None = None
-
-    @model_validator(mode="after")
-    def _images_fit(self) -> Self:
-        labelled = not self.images or self.encoding.sizes == [len(self.images.labels) + 1]
-        if not labelled or bool(self.images) != self.generator.endswith("images"):
-            raise ValueError("the generator and the encoding must fit the images")
-        return self
 
 
 @dataclass(frozen=True, repr=False)
@@ -128,36 +96,3 @@ class Model:
             for place, name in enumerate(self.encoding.names)
             if name in chances or (after[name] != before[name]).any()
         }
-
-    def save(self, folder: Path) -> None:
-        manifest = Manifest(
-            format=FORMAT,
-            generator=self.generator.kind,
-            provenance=self.provenance,
-            encoding=self.encoding,
-            images=self.images,
-        )
-        folder.mkdir(parents=True, exist_ok=True)
-        (folder / "model.json").write_text(manifest.model_dump_json(), encoding="utf-8")
-        if not self.images:
-            (folder / "sdv-metadata.json").write_text(sdv_metadata(self.encoding), encoding="utf-8")
-        np.savez_compressed(folder / "arrays.npz", allow_pickle=False, **self.generator.arrays())
-
-    @classmethod
-    def load(cls, path: str | PathLike[str]) -> "Model":
-        folder = Path(path, "model") if Path(path, "model").is_dir() else Path(path)
-        if not (folder / "model.json").is_file():
-            raise Refusal(f"{path} is not a model. Give the `model` folder that a run wrote.")
-        try:
-            content = json.loads((folder / "model.json").read_bytes())
-            if content["format"] > FORMAT or content["generator"] not in GENERATORS:
-                raise Refusal(f"{folder} was written by a newer fedsynth. Upgrade to open it.")
-            manifest = Manifest.model_validate(content)
-            manifest.encoding.check()
-            generator = resolve_name(GENERATORS[manifest.generator])
-            loaded = generator.from_arrays(
-                read_arrays(folder / "arrays.npz"), manifest.images or manifest.encoding.sizes
-            )
-            return cls(manifest.encoding, loaded, manifest.provenance, manifest.images)
-        except (OSError, ValueError, LookupError, TypeError, RecursionError) as error:
-            raise Refusal(f"The model in {folder} is damaged. Copy it again from its release.") from error

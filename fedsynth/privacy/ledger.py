@@ -1,6 +1,5 @@
 """A site's record of what it has spent, over all studies and runs."""
 
-import math
 import sqlite3
 from bisect import bisect_left
 from collections import defaultdict
@@ -14,8 +13,9 @@ from typing import Literal
 import numpy as np
 
 from fedsynth.database import Database
-from fedsynth.errors import CapReached, Refusal
+from fedsynth.errors import Refusal
 from fedsynth.privacy.accounting import Allowance, Cost, Guarantee
+from fedsynth.privacy.totals import Total, enforce_cap, plus_all
 from fedsynth.study.sites import Cap
 
 FORMAT = 1
@@ -91,7 +91,7 @@ class Ledger:
                 (run, study, *_stored(allowance.whole), allowance.conversion_delta),
             )
             if db.total_changes:
-                _enforce_cap(_cap(db), _total(db, with_reservations=True), allowance.private, "This run")
+                enforce_cap(_cap(db), _total(db, with_reservations=True), allowance.private, "This run")
 
     def answer_once(self, charge: Charge, answer: Callable[[bytes | None], bytes]) -> bytes:
         """Commit the charge together with its reply. A repeat gets the same bytes and costs nothing.
@@ -156,9 +156,9 @@ class Ledger:
     def total_after(self, allowances: Sequence[Allowance], cap: Cap | None) -> Guarantee:
         """What these runs would bring the site to. Refuses as it would refuse them, under `cap` or else its own."""
         with self._database.transaction() as db:
-            cap, total = cap or _cap(db), _plus_all(_total(db, with_reservations=True), allowances)
+            cap, total = cap or _cap(db), plus_all(_total(db, with_reservations=True), allowances)
         subject = "These runs" if len(allowances) > 1 else "This run"
-        _enforce_cap(cap, total, private=all(allowance.private for allowance in allowances), subject=subject)
+        enforce_cap(cap, total, private=all(allowance.private for allowance in allowances), subject=subject)
         return total.guarantee
 
     def entries(self, run: str | None = None) -> list[Entry]:
@@ -188,63 +188,14 @@ class Ledger:
             )
 
 
-@dataclass(frozen=True)
-class _Total:
-    """Runs are stated together at the smallest of their deltas, so one run alone keeps its own figures."""
-
-    cost: Cost
-    conversion_delta: float
-
-    @property
-    def guarantee(self) -> Guarantee:
-        epsilon = self.cost.epsilon(conversion_delta=self.conversion_delta)
-        delta = self.conversion_delta + self.cost.threshold_delta if epsilon else 0.0
-        return Guarantee(epsilon=round(epsilon, 6) if math.isfinite(epsilon) else None, delta=delta)
-
-    def plus(self, allowance: Allowance, runs: int) -> "_Total":
-        more = allowance.up_to(rho=runs * allowance.rho, threshold_delta=runs * allowance.threshold_delta)
-        earlier = [self.conversion_delta] if self.cost.curve.any() else []
-        return _Total(self.cost + more, min([*earlier, allowance.conversion_delta]))
-
-    def is_past(self, cap: Cap) -> bool:
-        total = self.guarantee
-        return cap.epsilon is not None and (
-            total.epsilon is None or total.epsilon > cap.epsilon or total.delta > cap.delta
-        )
-
-    def room_under(self, epsilon: float) -> float:
-        rho = self.cost.rho_left(epsilon=epsilon, conversion_delta=self.conversion_delta)
-        return Cost.of(rho=rho).epsilon(conversion_delta=self.conversion_delta)
-
-
-def _total(db: sqlite3.Connection, *, with_reservations: bool) -> _Total:
+def _total(db: sqlite3.Connection, *, with_reservations: bool) -> Total:
     total, deltas = Cost(), []
     for run in db.execute("SELECT * FROM runs").fetchall():
         reserved = with_reservations and run["open"]
         if costs := [_cost(run)] if reserved else _by_part(db, run["run"]).values():
             total += reduce(or_, costs)
             deltas.append(run["conversion_delta"])
-    return _Total(total, min(deltas, default=1e-6))
-
-
-def together(allowances: Sequence[Allowance]) -> Guarantee:
-    return _plus_all(_Total(Cost(), 1e-6), allowances).guarantee
-
-
-def _plus_all(total: _Total, allowances: Sequence[Allowance]) -> _Total:
-    return reduce(lambda so_far, allowance: so_far.plus(allowance, 1), allowances, total)
-
-
-def _enforce_cap(cap: Cap | None, after: _Total, private: bool, subject: str) -> None:
-    if cap is not None and cap.epsilon is None:
-        return
-    if not private:
-        raise Refusal("It does not allow runs without privacy. To allow them, give it `budget: {epsilon: off}`.")
-    if cap and after.is_past(cap):
-        raise CapReached(
-            f"{subject} would bring its total to {after.guarantee}, past its cap of epsilon {cap.epsilon:g}, "
-            f"delta {cap.delta:g}. See `fedsynth budget`, then lower --epsilon or raise the site's `budget`."
-        )
+    return Total(total, min(deltas, default=1e-6))
 
 
 def _cap(db: sqlite3.Connection) -> Cap | None:

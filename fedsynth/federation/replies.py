@@ -1,14 +1,44 @@
-"""Whether the arrays that sites send back fit the question."""
+"""What sites send back: parsed, and checked against the question."""
 
 from collections.abc import Mapping
+from typing import TypeVar, cast
 
-from fedsynth.errors import Refusal
+from pydantic import ValidationError
+
+from fedsynth.errors import CapReached, KeysNeeded, Refusal, printable
 from fedsynth.site import messages
 from fedsynth.site.learners.catalogue import SplitGanLearner
 from fedsynth.study.record import Record
 
+R = TypeVar("R", bound=Record)
+
+SENSELESS = messages.Refused(reason="Its reply made no sense.")
+LONGEST_REASON = 2000
 # An average also carries the loss and the site's weight.
 BESIDE_THE_WEIGHTS = 2
+
+
+def replies_of(kind: type[R], replies: Mapping[str, bytes]) -> dict[str, R]:
+    """One refusal stops the round: it never goes on with fewer sites, and so with less noise."""
+    parsed = {site: _parsed(reply) for site, reply in replies.items()}
+    refusals = {
+        site: reply if isinstance(reply, messages.Refused) else SENSELESS
+        for site, reply in parsed.items()
+        if not isinstance(reply, kind)
+    }
+    if refusals:
+        causes = {refused.cause for refused in refusals.values()}
+        error = next((error for error in (CapReached, KeysNeeded) if error.__name__ in causes), Refusal)
+        reasons = {site: printable(refused.reason, LONGEST_REASON) for site, refused in refusals.items()}
+        raise error("\n".join(f"Site {site} refused. {reason}" for site, reason in reasons.items()))
+    return cast(dict[str, R], parsed)
+
+
+def _parsed(reply: bytes) -> messages.Reply:
+    try:
+        return messages.REPLIES.validate_json(reply)
+    except ValidationError:
+        return SENSELESS
 
 
 def require_fitting(question: Record, replies: Mapping[str, Record]) -> None:
