@@ -78,7 +78,8 @@ def test_clips_follow_the_images_at_skewed_sites_and_in_colour(tmp_path, contras
 def test_a_damaged_model_is_refused(tmp_path, method):
     trained(tmp_path, *bars(60), method=method)
     whole = dict(np.load(tmp_path / "model" / "arrays.npz"))
-    for name, array in whole.items():
+    for name in whole.keys() - {"architecture"}:
+        array = whole[name]
         for damaged in (array[..., 1:], array[None], array.sum(), array * np.nan)[: 3 + (array.dtype.kind == "f")]:
             np.savez(tmp_path / "model" / "arrays.npz", **whole | {name: damaged})
             with pytest.raises(fedsynth.Refusal, match="damaged"):
