@@ -7,7 +7,7 @@ from prefect import flow
 from fedsynth.federation.run import open_run
 from fedsynth.study.loading import Overrides
 from fedsynth.tasks import stages
-from fedsynth.tasks.augmenting import augment
+from fedsynth.tasks.augmenting import augment, classifiers_rho
 from fedsynth.tasks.job import tracked
 
 
@@ -23,9 +23,10 @@ def synthesise(
             stages.validate(job, terms)
         if not run.folder.is_published:
             schema = stages.harmonise(job)
-            model = stages.train(job, schema)
+            for_classifiers = classifiers_rho(job)
+            model = stages.train(job, schema, for_classifiers)
             synthetic = stages.generate(job, model)
-            curves = augment(job, model) if run.record.study.augmentation else []
+            curves = augment(job, model, for_classifiers) if for_classifiers else []
             scores = stages.evaluate(job, schema, synthetic)
             stages.release(job, schema, synthetic, scores, curves)
         return stages.outcome(job, curves)

@@ -11,24 +11,24 @@ from fedsynth.report.comparison_page import ENDS
 from fedsynth.tasks.job import Job, stage
 from fedsynth.tasks.tracking import TrackedRun
 
-# Of the budget of the people trained on, and of those held out.
+# Of what discovery leaves. The people held out pay as much again, to score them.
 FOR_CLASSIFIERS = 0.5
 WAY_TAG = "fedsynth.way"
 
 
 def classifiers_rho(job: Job) -> float:
     federation = job.run.federation
-    return FOR_CLASSIFIERS * federation.allowance.rho if federation.terms.augmentation else 0.0
+    return FOR_CLASSIFIERS * federation.rho_left() if federation.terms.augmentation else 0.0
 
 
 @stage
-def augment(job: Job, model: Model) -> list[Curve]:
+def augment(job: Job, model: Model, rho: float) -> list[Curve]:
     """Train a federated classifier on real data alone, with top-ups, and after pre-training."""
     from fedsynth.methods.augmentation import Experiment  # Most runs need no torch.
 
     federation, curves = job.run.federation, []
     federation.stage = "augment"
-    experiment = Experiment(federation, model, job.run.rng("augment"), rho=classifiers_rho(job))
+    experiment = Experiment(federation, model, job.run.rng("augment"), rho=rho)
     for place, way in enumerate(experiment.ways):
         nested = TrackedRun(WAY_TAG, f"{job.run.record.id}-{place}", f"{way.name} {way.top_up or ''}".strip())
         outside = " ".join(federation.outside_guarantee) or "nothing"

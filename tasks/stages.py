@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pyarrow as pa
 
+from fedsynth.errors import Refusal
 from fedsynth.evaluation.learning import Curve
 from fedsynth.evaluation.noisy import PooledEvidence
 from fedsynth.federation.discovery.schema import Schema, discover_schema
@@ -22,8 +23,7 @@ from fedsynth.report.release_page import release_page
 from fedsynth.report.statement import Statement
 from fedsynth.study.study import Terms
 from fedsynth.tables.cells import as_cells
-from fedsynth.tables.writing import write_table
-from fedsynth.tasks.augmenting import classifiers_rho
+from fedsynth.tables.writing import most_rows, write_table
 from fedsynth.tasks.job import Job, stage
 from fedsynth.tasks.model_logging import log_generator
 
@@ -67,16 +67,19 @@ def validate(job: Job, terms: Terms) -> None:
 @stage
 def harmonise(job: Job) -> Schema:
     """Reserve the budget, and discover privately what the study does not declare."""
-    job.run.federation.stage = "harmonise"
-    return discover_schema(job.run.federation)
+    federation = job.run.federation
+    if federation.terms.augmentation and (reason := federation.why_no_pooled_scores):
+        raise Refusal(f"The classifiers could not be scored: {reason}. Nothing was spent.")
+    federation.stage = "harmonise"
+    return discover_schema(federation)
 
 
 @stage
-def train(job: Job, schema: Schema) -> Model:
+def train(job: Job, schema: Schema, held_back: float) -> Model:
     """Fit the method to masked, noisy sums."""
     federation = job.run.federation
     federation.stage = "train"
-    with federation.holding_back(classifiers_rho(job)):
+    with federation.holding_back(held_back):
         generator = job.method.train(federation, schema.encoding, Context(job.run.rng("train"), job.tracker.record))
     privacy = federation.terms.privacy
     provenance = Provenance(
@@ -97,7 +100,7 @@ def generate(job: Job, model: Model) -> Synthetic:
     terms = job.run.federation.terms
     # In a vertical study, each site's coin may hold a person out.
     trained_on = (1 - terms.evaluation.holdout) ** (len(terms.vertical) if terms.vertical else 1)
-    rows = terms.rows or round(job.run.federation.noisy_rows() / trained_on)
+    rows = terms.rows or min(round(job.run.federation.noisy_rows() / trained_on), most_rows(terms.images))
     batches = model.batches(rows, seed=int(job.run.rng("generate").integers(2**63)))
     first = next(batches)
     write_table(chain([first], batches), job.run.folder.release / synthetic_file(terms))
@@ -129,9 +132,9 @@ def evaluate(job: Job, schema: Schema, synthetic: Synthetic) -> PooledEvidence:
 @stage
 def release(job: Job, schema: Schema, synthetic: Synthetic, pooled: PooledEvidence, curves: list[Curve]) -> None:
     """Write the privacy statement and the report, and enter the release in MLflow."""
-    folder = job.run.folder.release
-    statement = statement_of(job.run.record.id, job.run.federation, schema.notes_on(synthetic.sample))
-    grid = sample_grid(synthetic.sample) if job.run.federation.terms.images else {}
+    folder, images = job.run.folder.release, job.run.federation.terms.images
+    statement = statement_of(job.run.record.id, job.run.federation, schema.notes_on(synthetic.sample, images))
+    grid = sample_grid(synthetic.sample) if images else {}
     files = {"report.html": release_page(statement, pooled, synthetic.rows, grid)}
     for name, content in (files | (augmentation_files(statement, curves) if curves else {})).items():
         (folder / name).write_text(content, encoding="utf-8")

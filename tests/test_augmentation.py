@@ -1,5 +1,6 @@
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from pictures import bars, image_study, save_as_files
 from studies import PATIENT_COLUMNS, dealt, patients, write_study
@@ -10,13 +11,20 @@ from fedsynth.errors import Refusal
 from fedsynth.federation.embedded import EmbeddedSites
 from fedsynth.federation.schedules import Schedule
 from fedsynth.flows.synthesis import synthesise
+from fedsynth.models.classifiers import row_classifier
+from fedsynth.models.layout import Layout
+from fedsynth.models.networks import vector_of
+from fedsynth.queries.query import Rows
 from fedsynth.site import messages
 from fedsynth.site.folder import SiteFolder
 from fedsynth.site.learners.catalogue import ClassifierLearner
-from fedsynth.site.learners.classifier import top_up_shares
+from fedsynth.site.learners.classifier import ClassifierTraining, top_up_shares
 from fedsynth.site.permissions import may_ask
 from fedsynth.study.loading import Overrides, load_study
 from fedsynth.study.study import Terms
+from fedsynth.tables.categories import CategoryCoding
+from fedsynth.tables.cells import as_cells
+from fedsynth.tables.encoding import Encoding
 from fedsynth.tasks.tracking import open_experiment
 from fedsynth.tasks.tracking_settings import TrackingSettings
 
@@ -72,6 +80,36 @@ def test_a_classifier_needs_a_target_and_the_sites_approval(tmp_path):
     assert not may_ask(Terms(), messages.AskRound.model_construct(learner=ClassifierLearner.model_construct()))
 
 
+def test_discovery_leaves_the_generator_its_share(tmp_path, servers):
+    rng = np.random.default_rng(0)
+    texts = {f"text{k}": rng.choice(["red", "green"], 900) for k in range(5)}
+    pd.DataFrame(texts | {f"size{k}": rng.normal(size=900).round(2) for k in range(5)}).to_csv("all.csv", index=False)
+    partition(tmp_path / "all.csv", 2, None, "text0", None, tmp_path / "sites", 0)
+    outcome = synthesise([tmp_path / "sites" / "study.yaml"], tmp_path / "out", Overrides(augmentation={"rounds": 1}))
+    spent = outcome.statement.spend_by_stage
+    assert spent["train"].share == pytest.approx((1 - spent["harmonise"].share) / 2, rel=0.01)
+
+
+def test_nothing_is_spent_on_classifiers_that_cannot_be_scored(tmp_path, servers):
+    tables = dealt(patients(300))
+    silent = {name: {"share": {"metrics": "none"}} for name in tables}
+    study = write_study(tmp_path, tables, silent, columns=PATIENT_COLUMNS, evaluation={"target": "sex"})
+    with pytest.raises(Refusal, match="no site shares metrics"):
+        synthesise([study], tmp_path / "out", Overrides(augmentation={}))
+    assert not SiteFolder("site1").ledger.entries()
+
+
+@pytest.mark.parametrize("commonest", ["a", "b"])
+def test_a_bad_synthetic_row_is_refused_whether_or_not_it_would_be_drawn(commonest):
+    encoding = Encoding(columns=[CategoryCoding(name=name, labels=("a", "b")) for name in "yz"])
+    layout = Layout(encoding=encoding, shares=[1 / 3] * 6, conditions=[0])
+    rows = Rows(as_cells(pa.table({"y": [commonest] * 20, "z": ["a"] * 20})))
+    training = ClassifierTraining(ClassifierLearner(of=layout, batch=10, top_up=50, favours="minority"), rows, None)
+    inputs = {"shared": vector_of(row_classifier(layout)), "counts": np.array([commonest == "a", commonest == "b", 0])}
+    with pytest.raises(Refusal, match="do not fit"):
+        training.step(inputs | {"states": np.array([[0, 3], [1, 999]]), "offsets": np.zeros((2, 0))})
+
+
 def test_a_minority_top_up_follows_the_shortfall():
     assert top_up_shares(np.array([90, 60, 0]), "minority") == pytest.approx([0, 0.25, 0.75], abs=1e-6)
     assert top_up_shares(np.array([5, 5]), "minority") == pytest.approx([0.5, 0.5])
@@ -92,7 +130,7 @@ def test_a_smaller_beta_skews_the_sites_more_and_leaves_none_empty():
 def test_a_partitioned_table_keeps_every_row_and_each_person_together(tmp_path):
     table = patients(300).assign(patient_id=np.arange(300) // 3)
     table.to_csv("all.csv", index=False)
-    partition(tmp_path / "all.csv", 4, 0.5, "sex", None, tmp_path / "sites", 0)
+    partition(tmp_path / "all.csv", 4, 0.5, "sex", "patient_id", tmp_path / "sites", 0)
     study = load_study([tmp_path / "sites" / "study.yaml"], Overrides(augmentation={}))
     parts = [pd.read_csv(site.data) for site in study.sites.values()]
     assert study.simulated and study.privacy.person == "patient_id"

@@ -122,3 +122,11 @@ def test_any_noisy_counts_refine_into_usable_bins(seed, sigma, span):
     assert (edges[0], edges[-1]) == (0, span) and not (edges % 1).any()
     assert 2 <= len(cuts) <= 45
     assert (np.add.reduceat(weights, cuts[:-1]) > 0).all()
+
+
+def test_noise_leaves_no_hole_among_even_values_but_a_real_gap_stays():
+    def weights(counts):
+        return Histogram.measured(np.arange(len(counts) + 1.0), np.array(counts, float), sigma=10).smoothed()[1]
+
+    assert weights([25, 30, 2, -4, 28, 22]).all()
+    assert (weights([500, 3, -5, 400, 4, 12, 0, 11, 2]) > 0).tolist() == [1, 0, 0, 1, 1, 1, 0, 1, 0]

@@ -26,6 +26,7 @@ def read(path, **images):
     [
         {"x": X, "y": Y},
         {"x": X / 255, "y": Y},
+        {"x": X.astype(np.float16), "y": Y, "names": np.arange(12)},
         {"x": X.astype(np.float32), "y": Y.astype("S")},
         {"x": X.astype(int)[..., None], "y": Y[:, None]},
         {"x": X[:, None], "y": np.char.add(Y, " ")},
@@ -56,8 +57,9 @@ def test_numbered_labels_read_alike(tmp_path, y):
         ({"x": X[:0], "y": Y[:0]}, "one label for each image"),
         ({"x": X.transpose(0, 2, 1), "y": Y}, "12 high and 10 wide"),
         ({"x": X / 127 - 1, "y": Y}, "Rescale"),
+        ({"x": X / 50, "y": Y}, "Rescale"),
         ({"x": X * np.nan, "y": Y}, "Rescale"),
-        ({"x": X, "y": Y.astype(object)}, "Python objects"),
+        ({"x": X, "y": Y.astype(object)}, 'Python objects in "y"'),
     ],
 )
 def test_unusable_arrays_are_explained(tmp_path, arrays, message):
@@ -65,6 +67,29 @@ def test_unusable_arrays_are_explained(tmp_path, arrays, message):
     with pytest.raises(CheckFailed) as failure:
         read(tmp_path / "a.npz")
     assert message in failure.value.for_holder
+
+
+def test_one_pixel_does_not_decide_the_scale(tmp_path):
+    x = X / 255
+    x[0, 0, :2] = 1.02, -0.01
+    np.savez(tmp_path / "a.npz", x=x, y=Y)
+    assert (read(tmp_path / "a.npz")[0][1:, ..., 0] == X[1:]).all()
+    np.savez(tmp_path / "a.npz", x=X.astype(int) * 16, y=Y)
+    assert (
+        read_source(SiteSettings(data=tmp_path / "a.npz", white=255 * 16), Images(**IMAGES)).pixels[..., 0] == X
+    ).all()
+
+
+def test_an_array_of_ids_is_noticed_in_any_shape_and_spelling(tmp_path):
+    x, y = bars(120)
+
+    def inspected(**study):
+        path = image_study(tmp_path, x, y, sites=1, **study)
+        np.savez(tmp_path / "site1.npz", x_train=x, y_train=y, Patient_ID=np.arange(120)[:, None] // 3)
+        return EmbeddedSites(load_study([path], Overrides())).inspect()
+
+    assert "looks like an id and repeats" in inspected().problems[0]
+    assert "80 rows are beyond" in " ".join(inspected(privacy={"person": "patient_id"}).notes)
 
 
 def on_its_side(image, path):

@@ -86,6 +86,16 @@ def test_a_damaged_model_is_refused(tmp_path, method):
                 fedsynth.load(tmp_path / "model")
 
 
+def test_only_labels_that_are_both_declared_and_held_come_out(tmp_path):
+    x, y = bars(3000)
+    x[::2], y[::2] = 255, "else"
+    model = trained(tmp_path, x, y, privacy={"epsilon": "off"}, images=IMAGES | {"labels": [*LABELS, "never"]})
+    made = model.sample(3000)
+    assert set(made["y"]) == set(LABELS) and made["x"].mean() == pytest.approx(x[1::2].mean(), abs=5)
+    with pytest.raises(fedsynth.Refusal, match="never gives"):
+        model.sample(1, {"label": "never"})
+
+
 def test_a_handful_of_images_gives_a_model(tmp_path):
     assert trained(tmp_path, *bars(6), privacy={"epsilon": 0.1}).sample(5)["x"].shape == (5, 12, 10)
 

@@ -24,9 +24,25 @@ def test_a_notation_reads_what_it_writes_and_fails_on_nothing(notation, place, a
 
 
 def test_times_as_people_write_them():
-    spellings = ["14:05", "14:05:59", "2:05 PM", "2:05p.m.", "14h05", "2020-01-31 14:05:00"]
+    spellings = [
+        "14:05",
+        "14:05:59",
+        "2:05 PM",
+        "2:05p.m.",
+        "14h05",
+        "14:05:00Z",
+        "2020-01-31T14:05+01:00",
+        "2020-01-31 14:05:00",
+    ]
     assert {NOTATIONS["time"].step(text) for text in spellings} == {845}
-    assert [NOTATIONS["time"].step(text) for text in ("12:10 am", "24:00", "25:00", "13:00 pm")] == [10, 0, None, None]
+    assert [NOTATIONS["time"].step(text) for text in ("12:10 am", "24:00", "25:00", "13:00 pm", "2 pm", "7")] == [
+        10,
+        1439,
+        None,
+        None,
+        840,
+        None,
+    ]
 
 
 def test_a_time_column_goes_through_a_whole_run(tmp_path, servers):
@@ -39,7 +55,7 @@ def test_a_time_column_goes_through_a_whole_run(tmp_path, servers):
     made = pd.read_csv(tmp_path / "out" / "synthetic.csv")
     assert made.came.str.fullmatch(r"\d\d:\d\d").all() and ((made.came < "09:00") == made.night).mean() > 0.9
     assert json.loads((outcome.site_results["site1"] / "evaluation.json").read_text())["scores"]["ks"] < 0.1
-    assert fedsynth.load(tmp_path / "out").sample(50, {"came": "3:15 pm"}).came.unique().tolist() == ["15:15"]
+    assert fedsynth.load(tmp_path / "out").sample(50, {"came": made.came[0]}).came.unique().tolist() == [made.came[0]]
     for suffix in ("xlsx", "dta", "parquet"):
         sample(tmp_path / "out", 5, tmp_path / f"more.{suffix}")
 

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from fedsynth.cli.display import console
+from fedsynth.cli.display import console, showing_progress
 from fedsynth.cli.run import unused_folder
 
 
@@ -27,7 +27,8 @@ def partition(
     from fedsynth.demo.partitioning import Dealing, write_partition
 
     out = out or unused_folder("fedsynth-sites")
-    study, sizes = write_partition(data, out, Dealing(sites, beta, np.random.default_rng(seed)), label, person)
+    with showing_progress():
+        study, sizes = write_partition(data, out, Dealing(sites, beta, np.random.default_rng(seed)), label, person)
     console.print(f"Dealt {sum(sizes):,} rows to {sites} sites, of {min(sizes):,} to {max(sizes):,} each.")
     name = shlex.quote(str(study))
     console.print(f"\nNext:\n  read {study}, which is public\n  fedsynth run {name}\n  fedsynth augment {name}")

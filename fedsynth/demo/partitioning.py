@@ -12,12 +12,14 @@ from ruamel.yaml import YAML
 from fedsynth.arrays import Integers
 from fedsynth.errors import Refusal, quoted
 from fedsynth.federation.run_folder import RunFolder
+from fedsynth.progress import watcher
 from fedsynth.site.people import person_of_each_row, repeating_ids
 from fedsynth.study.columns import MANY_ROWS
-from fedsynth.study.images import LABEL, MOST_CLASSES
+from fedsynth.study.images import LABEL, MOST_CLASSES, SUBFOLDER
 from fedsynth.study.settings_file import validated
 from fedsynth.study.study import Study, Terms
-from fedsynth.tables.cells import cells_of, merged, text_counts
+from fedsynth.tables.categories import in_one_spelling
+from fedsynth.tables.cells import cells_of, is_empty, merged, text_counts
 from fedsynth.tables.reading import read_images_of_any_size, read_table
 from fedsynth.tables.sources.images import is_images
 from fedsynth.tables.writing import write_table
@@ -58,9 +60,12 @@ def write_partition(
         raise Refusal(f"{data.name} has no column {quoted(lacking)}. Use one of {quoted(table.column_names, 30)}.")
     if dealing.beta and not label:
         raise Refusal("--beta skews the labels. Name their column with --label.")
-    person = person or next(iter(repeating_ids(table, Terms())), None)
+    # A guess only keeps rows together. Whether it is the unit of privacy, the local check asks.
+    guesses = [SUBFOLDER] if source and SUBFOLDER in table.column_names else repeating_ids(table, Terms())
+    if together := person or next(iter(guesses), None):
+        watcher().note(f'Rows that share their "{together}" go to the same site.')
 
-    _, firsts, people = np.unique(person_of_each_row(table, person), return_index=True, return_inverse=True)
+    _, firsts, people = np.unique(person_of_each_row(table, together), return_index=True, return_inverse=True)
     labels = merged(cells_of(table, label)).indices.to_numpy() if label else np.zeros(len(people), int)
     sites = dealing.site_of_each(labels[firsts])[people]
 
@@ -90,7 +95,7 @@ def _declared(table: pa.Table, label: str | None, pixels: Any) -> dict[str, Any]
     if not label:
         return {}
     texts, counts = text_counts(cells_of(table, label))
-    common = sorted(filter(None, texts.filter(counts >= MANY_ROWS).to_pylist()), key=lambda text: (len(text), text))
+    common = sorted(in_one_spelling(texts.filter((counts >= MANY_ROWS) & ~is_empty(texts)).to_pylist()), key=len)
     if not 0 < len(common) <= MOST_CLASSES:
         raise Refusal(f'"{label}" has {len(common)} labels that {MANY_ROWS} rows share. It needs 1 to {MOST_CLASSES}.')
     if pixels is not None:

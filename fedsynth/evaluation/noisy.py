@@ -89,6 +89,7 @@ def accuracy(outcomes: Floats, sigma: float) -> Estimate:
 
 def balanced_accuracy(outcomes: Floats, sigma: float) -> Estimate:
     """The mean of the classes' own accuracies."""
+    outcomes = outcomes[outcomes.any(1)] if outcomes.any() else outcomes  # Without noise, a class may be empty.
     _people(outcomes.sum(1).min(), sigma * math.sqrt(2))
     people = len(outcomes) ** 2 / (1 / outcomes.sum(1)).sum()
     return _widened(_redrawn(lambda tables: (tables[:, :, 1] / tables.sum(2)).mean(1), outcomes, sigma, 0), people)

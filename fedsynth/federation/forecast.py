@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
+from fedsynth.evaluation.noisy import CLEARLY_COUNTED, FEWEST_PEOPLE
 from fedsynth.federation.discovery.labels import FOR_THRESHOLDS, VOCABULARY
 from fedsynth.privacy.accounting import Allowance
 from fedsynth.privacy.noise import NoisePlan
@@ -18,6 +19,7 @@ GRADES = {"usable": 0.1, "rough": 0.25, "mostly noise": math.inf}
 # About the share of the budget that tells a column's own shape, and how finely a shape is judged.
 FOR_SHAPES = 0.2
 BINS = 10
+FOR_A_CLASSIFIERS_SCORE = 0.04
 NOISY_DIRECTIONS = 10
 MISPLACED_PER_SIGMA = math.sqrt(2 / math.pi) / 2
 
@@ -66,7 +68,21 @@ class Forecast:
             f"Forecast: {lost} of {columns} columns will be mostly noise. More people, fewer columns, declared "
             "`values` or a larger epsilon would help; `fedsynth check` names the columns and spends nothing."
         )
-        return [warning] if 4 * lost >= columns else []
+        unscored = (
+            "Forecast: too few people are held out to tell the classifiers apart. More people, a larger `holdout` "
+            "or a larger epsilon would help."
+        )
+        return [warning] * (4 * lost >= columns) + [unscored] * self._too_few_to_compare
+
+    @property
+    def _too_few_to_compare(self) -> bool:
+        if not self.terms.augmentation:
+            return False
+        holdout, target = self.terms.evaluation.holdout, self.terms.columns[self.terms.target or ""]
+        assert isinstance(target, CategoryColumn) and target.values
+        sigma = self.sigma * math.sqrt(FOR_SHAPES / len(self.terms.modelled) / FOR_A_CLASSIFIERS_SCORE)
+        needed = max(FEWEST_PEOPLE, CLEARLY_COUNTED * sigma * math.sqrt(2 * len(target.values)))
+        return bool(self.training_rows * holdout / (1 - holdout) < needed)
 
     @property
     def doubts(self) -> list[str]:

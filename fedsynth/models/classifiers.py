@@ -48,7 +48,7 @@ def trained_on_images(images: Images, pixels: Pixels, labels: Integers) -> nn.Se
 def row_classifier(layout: Layout) -> nn.Sequential:
     """Predicts the layout's one condition."""
     cosines = Cosines(layout)
-    return nn.Sequential(cosines, *perceptron([layout.width - cosines.saved, HIDDEN, len(layout.condition_states) - 1]))
+    return nn.Sequential(cosines, *perceptron([layout.width - cosines.saved, HIDDEN, layout.classes]))
 
 
 def row_inputs(blocks: Blocks, states: Integers, offsets: Singles) -> tuple[Tensor, Tensor]:

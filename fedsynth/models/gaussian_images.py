@@ -92,6 +92,6 @@ class GaussianImages:
             raise ValueError("the arrays do not fit the images")
         if not all(np.isfinite(array).all() for array in found.values()):
             raise ValueError("the arrays are not finite")
-        if (found["weights"] < 0).any() or not found["weights"].sum(1).all():
-            raise ValueError("every class needs a cluster")
+        if (found["weights"] < 0).any() or not found["weights"].any():
+            raise ValueError("the weights are no chances")
         return cls(**found)

@@ -72,6 +72,13 @@ class Layout(Record):
         shares = np.array(self.shares)[self.condition_states]
         return np.asarray(shares / shares.sum()) if self.conditions else np.ones(1)
 
+    @property
+    def classes(self) -> int:
+        """Of the one condition, as a classifier's target. Raises ValueError if the layout has none."""
+        if len(self.conditions) != 1 or self.modes or len(self.condition_states) < 2:
+            raise ValueError("a classifier predicts one column of labels, from bins")
+        return len(self.condition_states) - 1
+
     def encode(self, table: pa.Table, rng: np.random.Generator) -> tuple[Integers, Singles]:
         """Each row's state in every block, counted through all blocks, and its offsets."""
         states, offsets = self.encoding.encode(table), np.zeros((table.num_rows, len(self.modes)), np.float32)

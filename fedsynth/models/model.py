@@ -90,7 +90,8 @@ class Model:
         combinations = self.encoding.combinations
         before, after = combinations.options({}), combinations.options(chances)
         if before is None or after is None:
-            raise Refusal(f"The model never gives {quoted(chances)} those values: the study's rules forbid them.")
+            reason = "the study's rules forbid them" if all(map(np.any, chances.values())) else "they are too rare"
+            raise Refusal(f"The model never gives {quoted(chances)} those values: {reason}.")
         return {
             place: np.where(after[name], chances.get(name, 1.0), 0.0)
             for place, name in enumerate(self.encoding.names)

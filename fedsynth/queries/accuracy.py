@@ -25,9 +25,7 @@ class Accuracy(Tallies):
 
     @property
     def sizes(self) -> list[int]:
-        if isinstance(self.of, Layout) and (len(self.of.conditions) != 1 or self.of.modes):
-            raise ValueError("a classifier predicts one column, from bins")
-        return [2 * (len(self.of.labels) if isinstance(self.of, Images) else len(self.of.condition_states) - 1) + 1]
+        return [2 * (len(self.of.labels) if isinstance(self.of, Images) else self.of.classes) + 1]
 
     def cells(self, rows: Rows) -> Iterator[Integers]:
         # These import torch, which most runs never need.

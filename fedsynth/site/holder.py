@@ -42,7 +42,8 @@ class Holder:
         with self._at_this_site():
             header = renamed_header(self._source, self._settings)
             if self._study.images:
-                return [name for name in header if name in (LABEL, self._study.privacy.person)]
+                needed = [LABEL, *filter(None, [self._study.privacy.person])]
+                return [name for name in respelled(header, needed) if name in needed]
             return [*dict.fromkeys([*header, *respelled(self._settings.absent, header)])]
 
     def sizes(self, terms: Terms) -> Sizes:

@@ -64,9 +64,8 @@ class Scoring:
         images, sets = self._terms.images, []
         assert images and question.classifier is not None
         for table, marks in zip(tables, (*marked, np.ones(tables[2].num_rows, bool)), strict=True):
-            labels = labels_of(Rows(table), images)
-            order = np.random.default_rng().permutation(np.flatnonzero(labels < len(images.labels)))
-            sets.append(Labelled(pixels_of(table, images), labels, marks)[order])
+            order = np.random.default_rng().permutation(table.num_rows)
+            sets.append(Labelled(pixels_of(table, images), labels_of(Rows(table), images), marks)[order])
         return image_evidence(images, sets[0], sets[1], sets[2], question.classifier)
 
     @property

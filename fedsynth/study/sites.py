@@ -93,6 +93,7 @@ class SiteSettings(Record):
     separator: Annotated[str, Field(min_length=1, max_length=1)] | None = None
     decimal: DecimalMark | None = None
     dates: DateOrder | None = None
+    white: Annotated[float, Field(gt=0)] | None = None  # the brightest pixel value of an .npz file
     rename: dict[str, str] = Field(default_factory=dict)
     recode: dict[str, dict[str, str]] = Field(default_factory=dict)
     missing: tuple[str, ...] = ()

@@ -55,7 +55,7 @@ def _read(settings: SiteSettings, images: Images | None, person: str | None) -> 
     if path and is_images(path):
         if not images:
             raise Unreadable("is no table. For images, a study declares `images: {size: [28, 28], labels: [...]}`.")
-        return read_images(path, images, person)
+        return read_images(path, images, person, settings.white)
     if images:
         raise Unreadable("holds no images. Give an .npz file, or a folder with one folder for each label.")
     if path:

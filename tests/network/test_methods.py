@@ -2,9 +2,11 @@
 
 import json
 
+import numpy as np
 import pandas as pd
 import pytest
 from network.lab import SITES, Lab, needs_namespaces
+from pictures import IMAGES, bars, told_by_direction
 from studies import PATIENT_COLUMNS, patients
 
 from fedsynth.methods.catalogue import METHODS
@@ -61,3 +63,22 @@ def test_every_method_runs_across_machines(tmp_path):
     for name in FEDERATED:
         made = pd.read_csv(lab.coordinator.folder / name / "synthetic.csv")
         assert len(made) == 500 and made.age.mean() == pytest.approx(65, abs=8), name
+
+
+def test_images_and_classifiers_run_across_machines(tmp_path):
+    lab, study = Lab(tmp_path), {"name": "bars", "sites": SITES, "images": IMAGES, "augmentation": {"rounds": 2}}
+    try:
+        lab.set_up([patients(100)] * 3, {"columns": PATIENT_COLUMNS, "privacy": {"unit": "row"}})
+        for seed, machine in enumerate(lab.machines.values()):
+            (machine.folder / "bars.yaml").write_text(json.dumps(study | {"privacy": {"epsilon": 5}}))
+            np.savez(machine.folder / "bars.npz", **dict(zip("xy", bars(1000, seed), strict=True)))
+        for site in lab.sites.values():
+            file = site.folder / "site.yaml"
+            file.write_text(file.read_text().replace("patients.csv", "bars.npz"))
+            site.run("fedsynth", "site", "approve", "bars.yaml")
+        lab.coordinator.run("fedsynth", "augment", "bars.yaml", "--out", "out")
+    finally:
+        lab.close()
+    made = np.load(lab.coordinator.folder / "out" / "synthetic.npz")
+    assert (told_by_direction(made["x"]) == made["y"]).mean() > 0.9
+    assert "pre-trained" in (lab.coordinator.folder / "out" / "curves.csv").read_text()

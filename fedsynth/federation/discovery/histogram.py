@@ -124,13 +124,24 @@ class Histogram:
     def smoothed(self) -> tuple[Floats, Floats]:
         """Edges and weights to draw from: noise around zero is dropped, and heavy or wide cells follow a curve."""
         widths = np.diff(self.edges)
-        weights = np.where(self.counts > np.sqrt(self.variances), self.counts, 0)
+        weights = self._without_noise_around_zero()
         if not weights.any():
             weights = widths * np.sqrt(self.variances.sum()) / widths.sum()
         coarse = (weights > 0) & ((weights > weights.sum() / COARSE) | (widths > widths.sum() / COARSE))
         inner = np.linspace(self.edges[:-1][coarse], self.edges[1:][coarse], SMOOTH_PIECES + 1)
         edges = np.union1d(self.edges, np.floor(inner))
         return edges, np.maximum(np.diff(PchipInterpolator(self.edges, np.cumsum([0, *weights]))(edges)), 0).round(6)
+
+    def _without_noise_around_zero(self) -> Floats:
+        """A faint cell between filled ones is a gap only if it is clearly emptier than they are."""
+        widths, sigmas = np.diff(self.edges), np.sqrt(self.variances)
+        filled = self.counts > sigmas
+        densities, after = np.pad((self.counts / widths)[filled], 1), np.cumsum(filled) + 1
+        expected = widths * np.minimum(densities[after - 1], densities[after])
+        # Between two faint neighbours, all three may be noise.
+        neighbours = np.pad((self.counts / sigmas)[filled], 1)
+        plausible = (expected - self.counts < CLEAR_END * sigmas) & (neighbours[after - 1] + neighbours[after] > CLEAR)
+        return np.where(filled, self.counts, plausible * np.minimum(expected / 2, sigmas))
 
 
 def _roundest(low: float, high: float) -> float:

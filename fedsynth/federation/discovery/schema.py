@@ -10,6 +10,7 @@ from fedsynth.federation.discovery.ranges import quantity_codings
 from fedsynth.federation.discovery.types import with_precision, with_types
 from fedsynth.federation.federation import Federation
 from fedsynth.study.columns import CategoryColumn, Column, IdColumn, Modelled, QuantityColumn, UnknownColumn
+from fedsynth.study.images import LABEL, Images
 from fedsynth.tables.categories import OTHER
 from fedsynth.tables.cells import cells_of, text_counts
 from fedsynth.tables.encoding import Encoding, OutputColumn
@@ -23,8 +24,10 @@ class Schema:
     encoding: Encoding
     notes: list[str]
 
-    def notes_on(self, synthetic: pa.Table) -> list[str]:
+    def notes_on(self, synthetic: pa.Table, images: Images | None = None) -> list[str]:
         """Only training shows in which columns the rare labels add up to enough to be generated."""
+        if images and (lacking := set(images.labels) - set(text_counts(cells_of(synthetic, LABEL))[0].to_pylist())):
+            return [f"Too few images to be generated, or none: {quoted(sorted(lacking), most=100)}."]
         names = [
             name for name in self.encoding.names if text_counts(cells_of(synthetic, name))[0].index(OTHER).as_py() >= 0
         ]

@@ -19,6 +19,7 @@ from fedsynth.tables.pixels import TONE_EDGES
 FOR_CLASSES, FOR_TONES, FOR_MEAN, FOR_AXES, FOR_CENTRES = 0.01, 0.015, 0.015, 0.08, 0.33
 # A clip is found from a histogram whose noise is this share of the images, if that costs no more than the limit.
 NORM_NOISE, MOST_FOR_A_CLIP = 0.003, 0.02
+FOR_RECOUNT, CLEARLY_HELD = 0.08, 3
 STEPS, COUNT_WEIGHT = 5, 0.3
 # Sizes follow the signal: a class's images over the noise that the whole budget would put on one count.
 SIGNAL_FOR_A_CLUSTER, FEWEST_IN_A_CLUSTER, MOST_CLUSTERS = 400, 200, 12
@@ -31,8 +32,7 @@ WIDENING = 1.3
 
 def gaussian_images(federation: Federation, encoding: Encoding, images: Images, context: Context) -> GaussianImages:
     rho = federation.rho_left()
-    counted = federation.sum(ColumnCounts(encoding=encoding), rho=FOR_CLASSES * rho).values[:-1]
-    sizes = nearest_counts(counted, max(1, counted.sum())) + 1e-6
+    sizes = _class_sizes(federation, encoding, rho)
     signals = sizes / federation.sigma(RowCount(), rho=rho)
     tones = federation.sum(Tones(images=images), rho=FOR_TONES * rho)
     histograms = tones.values.reshape(images.channels, -1) / sizes.sum()
@@ -72,6 +72,18 @@ def gaussian_images(federation: Federation, encoding: Encoding, images: Images, 
         factors=(directions * spreads[:, None]).reshape(*used.shape, rank, rank).astype(np.float32),
         tones=np.zeros(0, np.uint8),
     ).toned(histograms, tones.sigma / sizes.sum(), context.rng)
+
+
+def _class_sizes(federation: Federation, encoding: Encoding, rho: float) -> Floats:
+    """Zero for a label that may well have no image. Such labels are counted again, more closely."""
+    first = federation.sum(ColumnCounts(encoding=encoding), rho=FOR_CLASSES * rho)
+    counts, sigma = first.values[:-1], first.sigma
+    if counts.min() < 2 * CLEARLY_HELD * sigma:
+        again = federation.sum(ColumnCounts(encoding=encoding), rho=FOR_RECOUNT * rho)
+        counts = np.average([counts, again.values[:-1]], axis=0, weights=[sigma**-2, again.sigma**-2])
+        sigma = (sigma**-2 + again.sigma**-2) ** -0.5
+    held = counts > CLEARLY_HELD * sigma
+    return np.where(held, counts, 0) if held.any() else np.maximum(counts, 1)
 
 
 @dataclass(frozen=True)

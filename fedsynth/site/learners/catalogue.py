@@ -116,8 +116,7 @@ class ClassifierLearner(Learner):
 
     @model_validator(mode="after")
     def _one_target(self) -> Self:
-        if len(self.of.conditions) != 1 or self.of.modes:
-            raise ValueError("a classifier predicts one column, from bins")
+        _ = self.of.classes
         return self
 
     @property

@@ -6,7 +6,9 @@ import numpy as np
 import torch
 
 from fedsynth.arrays import Floats, Integers, Singles
+from fedsynth.errors import Refusal
 from fedsynth.models.classifiers import row_classifier, row_errors, row_inputs
+from fedsynth.models.layout import Layout
 from fedsynth.models.networks import Blocks, descend, load_vector, vector_of
 from fedsynth.privacy.private_gradients import PrivateGradients
 from fedsynth.queries.query import Rows
@@ -21,6 +23,18 @@ def top_up_shares(counts: Floats, favours: str) -> Floats:
     """Even over the classes, or by each one's shortfall from the commonest."""
     weights = counts.max() - counts if favours == "minority" else np.ones(len(counts))
     return np.asarray((weights + 1e-9) / (weights + 1e-9).sum())
+
+
+def _require_whole_rows(layout: Layout, inputs: Inputs) -> None:
+    """Which rows are drawn depends on the site's counts, so a bad one must fail before any is."""
+    states, offsets = (inputs.get(name, np.zeros(0)) for name in ("states", "offsets"))
+    ends = layout.starts + layout.sizes
+    ends[layout.conditions[0]] -= 1  # Every row has a class.
+    shapes = (len(states), len(ends)), (len(states), layout.width - len(layout.shares))
+    if (states.shape, offsets.shape) != shapes or not (
+        len(states) and ((states >= layout.starts) & (states < ends)).all()
+    ):
+        raise Refusal("The synthetic rows do not fit the classifier.")
 
 
 class ClassifierTraining:
@@ -65,6 +79,7 @@ class ClassifierTraining:
         if not self._learner.top_up:
             return np.zeros(0)
         layout = self._learner.layout
+        _require_whole_rows(layout, inputs)
         classes = inputs["states"][:, layout.conditions[0]].astype(int) - layout.condition_states[0]
         shares = top_up_shares(inputs["counts"][:-1].astype(float), self._learner.favours)
         chances = shares[classes] / np.bincount(classes)[classes]

@@ -3,8 +3,11 @@
 import re
 
 TIME = re.compile(
-    r"(?:\d{4}-\d\d-\d\d[T ])?(\d\d?)[:h]([0-5]\d)(?::[0-5]\d(?:\.\d+)?)? ?(?:([ap])\.?m\.?)?", re.I | re.A
+    r"(?:\d{4}-\d\d-\d\d[T ])?(?P<hour>\d\d?)(?:[:h](?P<minute>[0-5]\d)(?::[0-5]\d(?:\.\d+)?)?)?"
+    r" ?(?:(?P<half>[ap])\.?m\.?|Z|[+-]\d\d:?\d\d)?",
+    re.I | re.A,
 )
+LAST = 24 * 60 - 1
 
 
 class ClockTimes:
@@ -15,12 +18,13 @@ class ClockTimes:
         return {"sdtype": "datetime", "datetime_format": "%H:%M"}
 
     def step(self, text: str) -> int | None:
-        if not (found := TIME.fullmatch(text)):
+        """The clock's own reading, whatever its zone. 24:00 is the day's last minute."""
+        if not ((found := TIME.fullmatch(text)) and (found["minute"] or found["half"])):
             return None
-        hour, minute, half = int(found[1]), int(found[2]), (found[3] or "").lower()
-        if hour > (12 if half else 24):
-            return None
-        return 60 * (hour % 12 + 12 * (half == "p") if half else hour % 24) + minute
+        hour, minute, half = int(found["hour"]), int(found["minute"] or 0), (found["half"] or "").lower()
+        if half:
+            return 60 * (hour % 12 + 12 * (half == "p")) + minute if hour <= 12 else None
+        return min(60 * hour + minute, LAST) if 60 * hour + minute <= LAST + 1 else None
 
     def text(self, step: int) -> str:
         return f"{step // 60:02}:{step % 60:02}"

@@ -3,6 +3,7 @@
 import os
 import warnings
 from collections import defaultdict
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile
@@ -22,6 +23,10 @@ from fedsynth.tables.sources.source import Source, Unreadable, text_of, tidied
 ARRAY_NAMES = (("x", "y"), ("x_train", "y_train"), ("train_images", "train_labels"))
 SUFFIXES = (".png", ".jpg", ".jpeg")
 MOST_NAMED = 20
+# Resizing leaves values a little beyond black and white.
+OVERSHOOT = 0.25
+# Fractions that stay below this could be on any scale.
+DIMMEST = 16
 
 Shape = tuple[int, int, int]
 
@@ -34,32 +39,47 @@ def is_images(path: Path) -> bool:
     return path.suffix.lower() == ".npz" or path.is_dir()
 
 
-def read_images(path: Path, images: Images | None, person: str | None = None) -> Source:
+def read_images(path: Path, images: Images | None, person: str | None = None, white: float | None = None) -> Source:
     """The source's table has the labels, and whatever may tell whose each image is. Without `images`, any size goes."""
     shape = images.shape if images else None
-    columns, pixels, notes = _from_folders(path, shape, person) if path.is_dir() else _from_arrays(path, shape)
+    columns, pixels, notes = _from_folders(path, shape, person) if path.is_dir() else _from_arrays(path, shape, white)
     texts = {name: tidied(pa.array([text_of(value) for value in values])) for name, values in columns.items()}
     return Source(as_cells(pa.table(texts)), frozenset(), notes=tuple(notes), pixels=pixels)
 
 
-def _from_arrays(path: Path, shape: Shape | None) -> tuple[dict[str, list[Any]], Pixels, list[str]]:
+def _from_arrays(
+    path: Path, shape: Shape | None, white: float | None
+) -> tuple[dict[str, list[Any]], Pixels, list[str]]:
     try:
         with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as arrays:
             names = next((pair for pair in ARRAY_NAMES if set(pair) <= set(arrays)), None)
             if names is None:
                 raise Unreadable(f"holds {quoted(arrays) or 'nothing'}. Save the images as `x`, their labels as `y`.")
-            x, y = (arrays[name] for name in names)
-            others = {name: arrays[name] for name in arrays if name not in names and names == ARRAY_NAMES[0]}
+            others = {name: _plain(arrays, name) for name in arrays}
     except (ValueError, EOFError, BadZipFile):
-        raise Unreadable("is damaged, or holds Python objects. Save plain arrays with numpy.savez.") from None
-    if y.ndim == 2 and (y.shape[1] == 1 or (y.dtype.kind in "biuf" and ((y != 0).sum(1) == 1).all())):
-        y = y[:, 0] if y.shape[1] == 1 else y.argmax(1)
+        raise Unreadable("is damaged. Save it again with numpy.savez.") from None
+    x, y = (others.pop(name) for name in names)
+    if y.ndim == 2 and y.dtype.kind in "biuf" and ((y != 0).sum(1) == 1).all():
+        y = y.argmax(1)
     if y.ndim != 1 or x.shape[:1] != y.shape or not len(y):
         raise Unreadable(f"has images of shape {x.shape} and labels of shape {y.shape}. Give one label for each image.")
     columns = {name: values for name, values in others.items() if values.shape == y.shape} | {LABEL: y}
     cells = {name: np.char.decode(v, errors="replace") if v.dtype.kind == "S" else v for name, v in columns.items()}
-    notes = [f"{path.name}: only {quoted(names)} are read."] if names != ARRAY_NAMES[0] else []
-    return {name: values.tolist() for name, values in cells.items()}, _as_pixels(_in_shape(x, shape), shape), notes
+    notes = [f"{path.name}: only the images {quoted(names[:1])} are read."] if names != ARRAY_NAMES[0] else []
+    return (
+        {name: values.tolist() for name, values in cells.items()},
+        _as_pixels(_in_shape(x, shape), shape, white),
+        notes,
+    )
+
+
+def _plain(arrays: Mapping[str, NDArray[Any]], name: str) -> NDArray[Any]:
+    """A single column becomes a list."""
+    try:
+        array = arrays[name]
+    except ValueError:
+        raise Unreadable(f'holds Python objects in "{name}". Save it with `.astype(str)`, or leave it out.') from None
+    return array[:, 0] if array.shape[1:] == (1,) else array
 
 
 def _in_shape(x: NDArray[Any], shape: Shape | None) -> NDArray[Any]:
@@ -72,13 +92,25 @@ def _in_shape(x: NDArray[Any], shape: Shape | None) -> NDArray[Any]:
     return arranged
 
 
-def _as_pixels(x: NDArray[Any], shape: Shape | None) -> Pixels:
+def _white_of(x: NDArray[Any]) -> float:
     """The scale is part of the file's format, which is settled once, in the local check."""
-    if x.dtype.kind not in "biuf" or not (x.min() >= 0 and x.max() <= 255):
-        raise Unreadable("has pixels that are not numbers from 0 to 255, or from 0 to 1. Rescale them.")
-    if x.max() <= 1:
-        x = x * np.float32(255)
-    pixels = np.ascontiguousarray(x.round() if x.dtype.kind == "f" else x, np.uint8)
+    low, high, fractions = x.min(), x.max(), x.dtype.kind == "f"
+    white = 1 if high <= 1 + OVERSHOOT else 255
+    slack = OVERSHOOT * white * fractions
+    if not (low >= -slack and high <= white + slack) or (fractions and white > 1 and high < DIMMEST):
+        raise Unreadable(
+            f"has pixels from {low:g} to {high:g}, not from 0 to 255 or from 0 to 1. Rescale them or, if black is 0, "
+            "give the site `white`, the brightest value."
+        )
+    return white
+
+
+def _as_pixels(x: NDArray[Any], shape: Shape | None, white: float | None) -> Pixels:
+    if x.dtype.kind not in "biuf":
+        raise Unreadable("has pixels that are not numbers.")
+    if (white := white or _white_of(x)) != 255 or x.dtype != np.uint8:
+        x = np.nan_to_num(x * np.float32(255 / white), copy=False).clip(0, 255).round()
+    pixels = np.ascontiguousarray(x, np.uint8)
     if shape and pixels.shape[3] != shape[2]:
         # All images as one tall one, so that they are converted as files are.
         tall = Image.fromarray(pixels.reshape(-1, *pixels.shape[2:]).squeeze())
