@@ -20,6 +20,7 @@ from fedsynth.models.layout import Layout
 from fedsynth.models.model import Model
 from fedsynth.models.networks import Blocks, cores_shared_among, descend, vector_of
 from fedsynth.site.learners.catalogue import ClassifierLearner
+from fedsynth.site.learners.classifier import RATE
 from fedsynth.tables.cells import as_cells
 
 BATCH, PRIVATE_BATCH, PRIVATE_STEPS = 50, 500, 5
@@ -105,7 +106,8 @@ class Experiment:
     @cores_shared_among()
     def _pretrained(self) -> Singles:
         network, blocks = row_classifier(self._layout), Blocks(self._layout)
-        optimiser = torch.optim.Adam(network.parameters(), 2e-3)
+        # The sites' own optimiser: after Adam, their plain steps learn more slowly than from nothing.
+        optimiser = torch.optim.SGD(network.parameters(), RATE)
         for _ in range(PRETRAINING_STEPS):
             descend(optimiser, row_errors(network, *row_inputs(blocks, *self._some(PRETRAINING_BATCH))).mean())
         return vector_of(network)
