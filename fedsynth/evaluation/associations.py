@@ -14,10 +14,11 @@ WEAK_LINK = 0.1
 
 def pearson(pair: Floats) -> float:
     """Of the rows that have both values. NaN if a column does not vary."""
-    both = pair[~(np.isnan(pair[:, 0]) | np.isnan(pair[:, 1]))]
-    if not (len(both) and np.ptp(both[:, 0]) and np.ptp(both[:, 1])):
+    both = ~(np.isnan(pair[:, 0]) | np.isnan(pair[:, 1]))
+    first, second = pair[:, 0][both], pair[:, 1][both]
+    if not (len(first) and np.ptp(first) and np.ptp(second)):
         return math.nan
-    return float(np.corrcoef(both[:, 0], both[:, 1])[0, 1])
+    return float(np.corrcoef(first, second)[0, 1])
 
 
 def cramers_v(first: Integers, second: Integers) -> float:

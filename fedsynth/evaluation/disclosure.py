@@ -100,5 +100,5 @@ def anonymity(rows: Sample, keys: Sequence[int], secrets: Sequence[int]) -> dict
 
 
 def _counts_in(table: Words, wanted: Words) -> Integers:
-    ordered = np.sort(table)
-    return np.searchsorted(ordered, wanted, side="right") - np.searchsorted(ordered, wanted)
+    places = pd.factorize(np.concatenate([wanted, table]))[0]
+    return np.bincount(places[len(wanted) :], minlength=len(wanted))[places[: len(wanted)]]
