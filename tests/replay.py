@@ -24,6 +24,7 @@ from scipy.stats import norm
 from fedsynth.database import Database
 from fedsynth.federation import embedded, run_folder
 from fedsynth.models.modes import Modes
+from fedsynth.models.networks import cores_shared_among
 from fedsynth.privacy import masking, noise
 from fedsynth.privacy.accounting import Allowance, Cost
 from fedsynth.privacy.private_gradients import PrivateGradients
@@ -76,7 +77,8 @@ class Tape:
 @contextmanager
 def taped(home, earlier=None, held_out=False):
     """Record what happens inside. With an `earlier` tape, rows beyond its own are the extra person's."""
-    with pytest.MonkeyPatch.context() as patch, torch.random.fork_rng():
+    # Rounding depends on the number of threads, which the coordinator sets while sites train.
+    with pytest.MonkeyPatch.context() as patch, torch.random.fork_rng(), cores_shared_among(10**6):
         patch.setenv("FEDSYNTH_HOME", str(home))
         torch.manual_seed(0)
         recorder = _Recorder(patch, earlier, held_out)

@@ -18,7 +18,7 @@ from fedsynth.privacy.accounting import ORDERS
 
 pytestmark = [needs_namespaces, pytest.mark.slow]
 
-STUDY = {"columns": PATIENT_COLUMNS | {"diagnosis": "category"}, "wait_seconds": 6}
+STUDY = {"columns": PATIENT_COLUMNS | {"diagnosis": "category"}, "evaluation": {"target": "sex"}, "wait_seconds": 6}
 
 
 @pytest.fixture(scope="module")
