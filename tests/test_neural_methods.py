@@ -204,7 +204,7 @@ def test_a_site_is_as_far_from_the_pool_as_its_labels_are(start_run):
 
 def test_gtv_links_columns_held_at_different_sites_and_shows_no_key(start_run, home):
     people = table(1500).assign(key=[f"Zqx{number}" for number in range(1500)])
-    tables = {"site1": people[["key", "ill"]][100:], "site2": people[["dose", "treated", "key"]][::-1][50:]}
+    tables = {"site1": people[["key", "ill"]][100:], "site2": people[["dose", "ill", "treated", "key"]][::-1][50:]}
     vertical = {"site1": ["ill"], "site2": ["treated", "dose"]}
     settings = study_of({"name": "gtv", "steps": 250, "batch": 100}, "off", vertical=vertical)
     run = start_run(tables, **settings | {"privacy": {"epsilon": "off", "person": "key"}})

@@ -18,6 +18,7 @@ from fedsynth.study.images import LABEL
 from fedsynth.study.names import respelled
 from fedsynth.study.sites import SiteSettings
 from fedsynth.study.study import Terms
+from fedsynth.tables.cells import blank_cells
 from fedsynth.tables.harmonising import harmonised, renamed_header
 from fedsynth.tables.reading import read_source
 from fedsynth.tables.sources.source import Source
@@ -34,7 +35,11 @@ class Holder:
 
     def _table(self, terms: Terms) -> pa.Table:
         if self._harmonised is None:
-            self._harmonised = harmonised(self._source, self._settings, terms.columns)
+            table = harmonised(self._source, self._settings, terms.columns)
+            # A file may also have a column that a vertical study takes from another site.
+            for name in set(terms.held_elsewhere(self._folder.name)) & set(table.column_names):
+                table = table.set_column(table.column_names.index(name), name, blank_cells(table.num_rows))
+            self._harmonised = table
         return self._harmonised
 
     def ingest(self) -> list[str]:

@@ -48,6 +48,10 @@ def cells_from(places: Integers, texts: Texts) -> Cells:
     return pa.DictionaryArray.from_arrays(narrow, texts, safe=False)
 
 
+def blank_cells(rows: int) -> Cells:
+    return cells_from(np.zeros(rows, np.int8), pa.array([""]))
+
+
 def slices(texts: Texts) -> list[Texts]:
     return [texts.slice(start, SLICE) for start in range(0, max(len(texts), 1), SLICE)]
 

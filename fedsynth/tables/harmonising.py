@@ -23,7 +23,7 @@ from fedsynth.tables.categories import find_labels
 from fedsynth.tables.cells import (
     Texts,
     as_texts,
-    cells_from,
+    blank_cells,
     cells_of,
     has_only_digits_and_signs,
     is_placeholder,
@@ -89,9 +89,8 @@ def harmonised(source: Source, settings: SiteSettings, declared: Mapping[str, Co
         table[name] = rewritten(table[name], partial(_canonical, format_=format_, name=name, column=columns[name]))
     for name, conversion in convert.items():
         table[name] = rewritten(table[name], partial(_converted, conversion=conversion))
-    blank = cells_from(np.zeros(source.table.num_rows, np.int8), pa.array([""]))
     absent = [name for name in respelled(settings.absent, [*declared, *names]) if name not in table]
-    return pa.table(table | dict.fromkeys(absent, blank))
+    return pa.table(table | dict.fromkeys(absent, blank_cells(source.table.num_rows)))
 
 
 def _under(names: list[str], entries: Mapping[str, T]) -> dict[str, T]:

@@ -24,7 +24,7 @@ from fedsynth.study.study import Study
 from fedsynth.tables.encoding import Encoding
 
 LATENT, HIDDEN, SITE_HIDDEN, FEATURES = 32, 64, 64, 32
-LEARNING_RATE = 2e-3
+LEARNING_RATE = 4e-3
 FEWEST_SHARED = 20
 
 
@@ -32,7 +32,7 @@ class Gtv(Method):
     private: ClassVar[bool] = False
     vertical: ClassVar[bool] = True
 
-    steps: Count = 1500
+    steps: Count = 2500
     batch: Batch = 400
 
     def check(self, study: Study) -> None:
