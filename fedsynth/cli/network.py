@@ -2,6 +2,7 @@
 
 import signal
 from pathlib import Path
+from threading import Event
 from typing import Annotated
 
 from typer import Argument, Option, Typer
@@ -54,5 +55,6 @@ def show_roster(roster: dict[str, bytes]) -> None:
 
 
 def wait_until_stopped() -> None:
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    signal.pause()
+    """Ctrl-C ends the process at once, which is safe at any point. NVFlare's own way to stop can hang."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    Event().wait()
