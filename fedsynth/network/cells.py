@@ -7,7 +7,9 @@ command there or to stream its logs.
 import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partialmethod
 
+from aiohttp import ClientSession
 from nvflare.fuel.f3.cellnet.core_cell import CoreCell, Message
 from nvflare.fuel.f3.cellnet.defs import (
     CellChannel,
@@ -19,12 +21,18 @@ from nvflare.fuel.f3.cellnet.defs import (
 )
 from nvflare.fuel.f3.cellnet.identity import get_cert_common_name_from_file
 from nvflare.fuel.f3.cellnet.utils import make_reply
+from nvflare.fuel.f3.drivers.net_utils import MAX_FRAME_SIZE
 
 from fedsynth.errors import Refusal
 from fedsynth.network.kits import HUB, Kit
 
 CHANNEL = "fedsynth"
 SLOWEST_BYTES_A_SECOND = 50_000
+
+# NVFlare lifts aiohttp's limit of 4 MB a message for the end that listens, but not for those that dial.
+ClientSession.ws_connect = partialmethod(  # type: ignore[method-assign, assignment]
+    ClientSession.ws_connect, max_msg_size=MAX_FRAME_SIZE
+)
 
 
 @contextmanager
