@@ -101,4 +101,4 @@ def anonymity(rows: Sample, keys: Sequence[int], secrets: Sequence[int]) -> dict
 
 def _counts_in(table: Words, wanted: Words) -> Integers:
     places = pd.factorize(np.concatenate([wanted, table]))[0]
-    return np.bincount(places[len(wanted) :], minlength=len(wanted))[places[: len(wanted)]]
+    return np.asarray(np.bincount(places[len(wanted) :], minlength=len(wanted))[places[: len(wanted)]])

@@ -76,6 +76,10 @@ def test_images_and_classifiers_run_across_machines(tmp_path):
             file = site.folder / "site.yaml"
             file.write_text(file.read_text().replace("patients.csv", "bars.npz"))
             site.run("fedsynth", "site", "approve", "bars.yaml")
+        # So many that the message to the sites is over 4 MB.
+        (lab.coordinator.folder / "bars.yaml").write_text(
+            json.dumps(study | {"privacy": {"epsilon": 5}, "rows": 30_000})
+        )
         lab.coordinator.run("fedsynth", "augment", "bars.yaml", "--out", "out")
     finally:
         lab.close()
