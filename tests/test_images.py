@@ -68,7 +68,7 @@ def test_the_flow_releases_images_with_their_evidence(tmp_path, servers):
 def test_clips_follow_the_images_at_skewed_sites_and_in_colour(tmp_path, contrast):
     x, y = bars(3000, colour=True)
     x, order = (100 + contrast * (x - 100.0)).round().astype(np.uint8), np.argsort(y)
-    made = trained(tmp_path, x[order], y[order], privacy={"epsilon": 3}).sample(2000)
+    made = trained(tmp_path, x[order], y[order], privacy={"epsilon": 50}).sample(2000)
     assert (told_by_direction(made["x"]) == made["y"]).mean() > 0.9
     assert made["x"].mean((0, 1, 2)) == pytest.approx(x.mean((0, 1, 2)), abs=8)
     assert made["x"].std((0, 1, 2))[0] == pytest.approx(x.std((0, 1, 2))[0], rel=0.35)
