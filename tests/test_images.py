@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
+import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from pictures import IMAGES, LABELS, bars, image_study, told_by_direction
@@ -151,7 +152,9 @@ def test_copies_fail_the_verdict_and_fresh_images_pass():
 
     real, held_out, fresh = labelled(900, 1), labelled(300, 2), labelled(900, 3)
     weights = vector_of(trained_on_images(SPEC, fresh.pixels, fresh.labels))
+    stream = torch.get_rng_state()
     honest = image_evidence(SPEC, real, held_out, fresh, weights)
+    assert torch.equal(torch.get_rng_state(), stream)
     assert honest.verdict.word == "pass" and honest.scores["accuracy"] > 0.98
     fresh.pixels[:90] = real.pixels[:90] + 1
     assert image_evidence(SPEC, real, held_out, fresh, weights).verdict.word == "fail"

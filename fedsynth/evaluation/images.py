@@ -41,7 +41,8 @@ def image_evidence(images: Images, real: Labelled, held_out: Labelled, made: Lab
         {"real": len(real), "held_out": len(held_out), "synthetic": len(made)}, int(held_out.marked.sum())
     )
     real, held_out = real[:MOST_IMAGES], held_out[:MOST_IMAGES]
-    with quietly(), cores_shared_among():
+    # How many networks are built depends on the images, and later weights would show how far the stream has run.
+    with quietly(), cores_shared_among(), torch.random.fork_rng(devices=[]):
         evidence.score("accuracy", accuracy, images, classifier, held_out)
         # A site with few of some class would otherwise count that as the generator's error.
         evidence.score("frechet", frechet_distance, images, real.pixels, _in_shares_of(real, made).pixels)
