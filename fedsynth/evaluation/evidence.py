@@ -24,6 +24,7 @@ MOST_TABLES = 120
 MOST_TARGETS = 500
 # With fewer held-out people the test of membership could miss a few copied rows, so near copies are sought too.
 ENOUGH_HELD_OUT = 1000
+TOO_FEW_HELD_OUT = f"needs {FEWEST_PEOPLE} held-out people"
 CONTROLLED = ("membership", "exact_copies", "singling_out", "linkability", "inference", "tcap")
 
 
@@ -146,15 +147,23 @@ def add_risk(evidence: Evidence, comparison: Comparison) -> None:
         evidence.scores_of(name, disclosure.anonymity, rows, roles.keys, roles.secrets)
     evidence.scores_of("tcap", disclosure.tcap, members, synthetic, roles.keys, roles.secrets)
 
-    if len(held_out) < ENOUGH_HELD_OUT:
-        evidence.attack("near_copies", membership.near_copies)
+    add_membership(evidence, membership)
     if len(held_out) < FEWEST_PEOPLE:
-        evidence.gaps = dict.fromkeys(CONTROLLED, f"needs {FEWEST_PEOPLE} held-out people") | evidence.gaps
+        evidence.gaps = dict.fromkeys(CONTROLLED, TOO_FEW_HELD_OUT) | evidence.gaps
         return
-    evidence.attack("membership", membership.accusation)
-    evidence.attack("membership_ranking", membership.ranking)
     _attack_everyone(evidence, comparison, members, held_out)
     _attack_through_neighbours(evidence, comparison, neighbours, members[:MOST_TARGETS], held_out[:MOST_TARGETS])
+
+
+def add_membership(evidence: Evidence, membership: Membership) -> None:
+    held_out = len(membership.held_out.synthetic)
+    if held_out < ENOUGH_HELD_OUT:
+        evidence.attack("near_copies", membership.near_copies)
+    if held_out < FEWEST_PEOPLE:
+        evidence.gaps["membership"] = TOO_FEW_HELD_OUT
+    else:
+        evidence.attack("membership", membership.accusation)
+        evidence.attack("membership_ranking", membership.ranking)
 
 
 def _attack_everyone(evidence: Evidence, comparison: Comparison, members: Sample, held_out: Sample) -> None:

@@ -8,7 +8,7 @@ from torch import nn
 
 from fedsynth.arrays import Flags, Floats, Integers, Pixels, Singles
 from fedsynth.evaluation.comparison import NotComputable, Sample
-from fedsynth.evaluation.evidence import ENOUGH_HELD_OUT, Evidence
+from fedsynth.evaluation.evidence import Evidence, add_membership
 from fedsynth.evaluation.membership import MOST_PEOPLE, Membership
 from fedsynth.evaluation.quiet import quietly
 from fedsynth.evaluation.risk import FEWEST_PEOPLE
@@ -49,7 +49,7 @@ def image_evidence(images: Images, real: Labelled, held_out: Labelled, made: Lab
         evidence.score("frechet_held_out", frechet_distance, images, real.pixels, held_out.pixels)
         members, control = (some[some.marked][:MOST_PEOPLE] for some in (real, held_out))
         if min(len(members), len(made)) >= FEWEST_PEOPLE:
-            _add_attacks(evidence, Membership(_Distances(), *(_sample(images, s) for s in (members, control, made))))
+            add_membership(evidence, Membership(_Distances(), *(_sample(images, s) for s in (members, control, made))))
     return evidence
 
 
@@ -101,14 +101,3 @@ class _Distances:
             for batch in torch.tensor(rows.values).split(ROWS_AT_ONCE)
         ]
         return np.asarray(torch.cat(nearest).T.double().numpy())
-
-
-def _add_attacks(evidence: Evidence, membership: Membership) -> None:
-    held_out = len(membership.held_out.synthetic)
-    if held_out < ENOUGH_HELD_OUT:
-        evidence.attack("near_copies", membership.near_copies)
-    if held_out < FEWEST_PEOPLE:
-        evidence.gaps["membership"] = f"needs {FEWEST_PEOPLE} held-out people"
-    else:
-        evidence.attack("membership", membership.accusation)
-        evidence.attack("membership_ranking", membership.ranking)
