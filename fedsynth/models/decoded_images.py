@@ -7,6 +7,7 @@ import numpy as np
 import torch
 
 from fedsynth.arrays import Floats, Integers, Pixels
+from fedsynth.models.draws import drawn_by_row
 from fedsynth.models.generator import Arrays
 from fedsynth.models.networks import Decoder, device, load_vector
 from fedsynth.models.neural import CELLS_AT_ONCE, Decoders
@@ -27,8 +28,7 @@ class DecodedImages:
     def paint(self, labels: Integers, rng: np.random.Generator) -> Pixels:
         architecture, images = self.decoders.architecture, self.decoders.architecture.layout.images
         assert images
-        below = self.decoders.choices.T.cumsum(1)[labels]
-        makers = (below[:, :-1] < rng.random((len(labels), 1)) * below[:, -1:]).sum(1)
+        makers = drawn_by_row(self.decoders.choices.T[labels], rng)
         pixels, decoder = np.empty((len(labels), images.values), np.uint8), Decoder(architecture).eval()
         for maker in np.unique(makers):
             load_vector(self.decoders.weights[maker], decoder)

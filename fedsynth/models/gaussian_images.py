@@ -8,6 +8,7 @@ import torch
 from torch.nn.functional import affine_grid, grid_sample, interpolate
 
 from fedsynth.arrays import Floats, Integers, Pixels, Singles
+from fedsynth.models.draws import drawn_by_row
 from fedsynth.models.generator import Arrays
 from fedsynth.models.networks import cores_shared_among
 from fedsynth.study.images import Images
@@ -59,8 +60,7 @@ class GaussianImages:
         return replace(self, tones=np.array(tones).clip(0, 255).astype(np.uint8))
 
     def _points(self, labels: Integers, rng: np.random.Generator) -> Singles:
-        below = self.weights.cumsum(1)[labels]
-        clusters = (below[:, :-1] <= rng.random((len(labels), 1)) * below[:, -1:]).sum(1)
+        clusters = drawn_by_row(self.weights[labels], rng)
         points = rng.standard_normal((len(labels), len(self.axes)), np.float32)
         for label, cluster in np.argwhere(self.weights):
             members = (labels == label) & (clusters == cluster)

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 
 from fedsynth.arrays import Floats, Integers, Singles
+from fedsynth.models.draws import drawn_by_row
 from fedsynth.models.generator import Arrays, Evidence, Impossible
 from fedsynth.models.layout import Architecture
 from fedsynth.models.networks import Decoder, device, load_vector
@@ -31,10 +32,8 @@ class Decoders:
 
     def sample(self, count: int, rng: np.random.Generator, evidence: Evidence) -> Integers:
         """Given its latent vector a row's columns are independent, so evidence only reweights candidates."""
-        candidates, at_once = (
-            max(count, FEWEST_CANDIDATES * bool(evidence)),
-            CELLS_AT_ONCE // len(self.architecture.layout.shares),
-        )
+        candidates = max(count, FEWEST_CANDIDATES) if evidence else count
+        at_once = CELLS_AT_ONCE // len(self.architecture.layout.shares)
         drawn = rng.multinomial(candidates, self.choices.ravel() / self.choices.sum()).reshape(self.choices.shape)
         decoder, parts = Decoder(self.architecture).eval(), []
         for weights, counts in zip(self.weights, drawn, strict=True):
@@ -60,9 +59,9 @@ class Decoders:
         columns = layout.column_chances(np.hstack([chances, offsets.cpu().numpy()]))
         codes, likelihoods = np.empty((len(conditions), len(columns)), np.int16), np.ones(len(conditions))
         for place, column in enumerate(columns):
-            below = (column * evidence.get(place, 1.0)).cumsum(1)
-            likelihoods *= below[:, -1]
-            codes[:, place] = (below[:, :-1] <= rng.random((len(below), 1)) * below[:, -1:]).sum(1)
+            weights = column * evidence.get(place, 1.0)
+            likelihoods *= weights.sum(1)
+            codes[:, place] = drawn_by_row(weights, rng)
         return codes, likelihoods
 
     def arrays(self) -> Arrays:
