@@ -3,8 +3,6 @@
 from pathlib import Path
 from uuid import UUID
 
-from mlflow.entities import Param
-
 from fedsynth.audit.game import Finding, Game
 from fedsynth.study.study import Study
 from fedsynth.tasks.job import stage
@@ -15,20 +13,11 @@ AUDIT_TAG = "fedsynth.audit"
 
 class AuditJob:
     def __init__(self, study: Study) -> None:
-        self.study, privacy = study, study.privacy
+        self.study = study
         self.task_runs: list[UUID] = []
-        name = f"{study.name}: audit of {study.method.name}, epsilon {privacy.epsilon:g}"
+        name = f"{study.name}: audit of {study.method.name}, epsilon {study.privacy.epsilon:g}"
         self.tracker = TrackedRun(AUDIT_TAG, study.name, name, go_on=False)
-        parameters = {
-            "study": study.name,
-            "method": study.method.name,
-            "epsilon": f"{privacy.epsilon:g}",
-            "delta": privacy.delta,
-            "unit": privacy.unit_in_words,
-            "sites": len(study.site_names),
-        }
-        self.tracker.client.log_batch(self.tracker.id, params=[Param(key, str(v)) for key, v in parameters.items()])
-        self.tracker.tag({"simulated": "true"})
+        self.tracker.describe(study)
 
 
 @stage

@@ -1,13 +1,9 @@
 """The stage that trains a classifier in several ways, each with an MLflow run under the job's own."""
 
-from dataclasses import astuple
-
-from mlflow.entities import Param
 from mlflow.utils.mlflow_tags import MLFLOW_PARENT_RUN_ID
 
 from fedsynth.evaluation.learning import Curve
 from fedsynth.models.model import Model
-from fedsynth.report.comparison_page import ENDS
 from fedsynth.tasks.job import Job, stage
 from fedsynth.tasks.tracking import TrackedRun
 
@@ -31,13 +27,12 @@ def augment(job: Job, model: Model, rho: float) -> list[Curve]:
     experiment = Experiment(federation, model, job.run.rng("augment"), rho=rho)
     for place, way in enumerate(experiment.ways):
         nested = TrackedRun(WAY_TAG, f"{job.run.record.id}-{place}", f"{way.name} {way.top_up or ''}".strip())
-        outside = " ".join(federation.outside_guarantee) or "nothing"
-        nested.tag({MLFLOW_PARENT_RUN_ID: job.tracker.id, "outside_guarantee": outside})
-        nested.client.log_batch(nested.id, params=[Param("way", way.name), Param("top_up", str(way.top_up))])
+        nested.tag({MLFLOW_PARENT_RUN_ID: job.tracker.id})
+        nested.tag_outside_guarantee(federation.outside_guarantee)
+        nested.set_parameters({"way": way.name, "top_up": way.top_up})
         with nested.until_the_end():
             curves.append(curve := experiment.curve(way, nested.record))
             for score, points in curve.scores.items():
                 for number, found in points.items():
-                    for end, value in zip(ENDS, astuple(found), strict=True):
-                        nested.record(f"{score}{end}", value, step=number)
+                    nested.record_estimate(score, found, step=number)
     return curves

@@ -49,7 +49,7 @@ class SweepTracker(TrackedRun):
                     (folder / name).write_text(content, encoding="utf-8")
             self.attach(Path(scratch))
         outside = dict.fromkeys(line for run in contenders for line in run.statement.outside_guarantee)
-        self.tag({"outside_guarantee": " ".join(outside) or "nothing"})
+        self.tag_outside_guarantee(outside)
         chosen = {"runs": [record.info.run_id for record in records if record], "experiments": [self.experiment]}
         link = f"#/compare-runs?{urlencode({key: json.dumps(ids) for key, ids in chosen.items()}, quote_via=quote)}"
         self.tag({MLFLOW_RUN_NOTE: f"[Compare the runs]({link}). The plots and the ranked table are under Artifacts."})

@@ -4,7 +4,7 @@ import logging
 import os
 import time
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import astuple
 from pathlib import Path
@@ -17,6 +17,7 @@ from mlflow.utils.mlflow_tags import MLFLOW_PARENT_RUN_ID
 
 from fedsynth.errors import Refusal
 from fedsynth.evaluation.noisy import PooledEvidence, membership_bound
+from fedsynth.evaluation.risk import Estimate
 from fedsynth.home import home
 from fedsynth.report.comparison_page import ENDS
 from fedsynth.report.statement import Statement
@@ -75,12 +76,40 @@ class TrackedRun:
         if self._pending[-1].timestamp - self._pending[0].timestamp > FLUSH_MILLISECONDS:
             self.flush()
 
+    def record_estimate(self, name: str, estimate: Estimate, step: int | None = None) -> None:
+        for suffix, value in zip(ENDS, astuple(estimate), strict=True):
+            self.record(f"{name}{suffix}", value, step)
+
     def flush(self) -> None:
         pending, self._pending = self._pending, []
         self.client.log_batch(self.id, metrics=pending)
 
     def tag(self, tags: Mapping[str, str]) -> None:
         self.client.log_batch(self.id, tags=[RunTag(key, value[:5000]) for key, value in tags.items()])
+
+    def tag_outside_guarantee(self, outputs: Iterable[str]) -> None:
+        self.tag({"outside_guarantee": " ".join(outputs) or "nothing"})
+
+    def set_parameters(self, parameters: Mapping[str, object]) -> None:
+        self.client.log_batch(self.id, params=[Param(key, str(value)) for key, value in parameters.items()])
+
+    def describe(self, study: Study) -> None:
+        privacy, epsilon = study.privacy, epsilon_in_words(study.privacy.epsilon)
+        parameters = {
+            # The compare view's scatter plot opens on the first parameter and metric in the alphabet.
+            "budget_epsilon": epsilon,
+            "study": study.name,
+            "method": study.method.name,
+            "epsilon": epsilon,
+            "delta": privacy.delta,
+            "unit": privacy.unit_in_words,
+            "sites": len(study.site_names),
+            "colluding_sites": privacy.colluding_sites,
+            "holdout": study.evaluation.holdout,
+            **{f"method.{option}": value for option, value in (study.method.model_extra or {}).items()},
+        }
+        self.set_parameters(parameters)
+        self.tag({"simulated": str(study.simulated).lower()})
 
     def attach(self, folder: Path) -> None:
         self.client.log_artifacts(self.id, str(folder))
@@ -101,30 +130,15 @@ class TrackedRun:
 
 class Tracker(TrackedRun):
     def __init__(self, run: str, study: Study, parent: str | None = None) -> None:
-        privacy, epsilon = study.privacy, epsilon_in_words(study.privacy.epsilon)
+        epsilon = epsilon_in_words(study.privacy.epsilon)
         super().__init__(RUN_TAG, run, f"{study.name}: {study.method.name}, epsilon {epsilon}")
-        parameters = {
-            # The compare view's scatter plot opens on the first parameter and metric in the alphabet.
-            "budget_epsilon": epsilon,
-            "study": study.name,
-            "method": study.method.name,
-            "epsilon": epsilon,
-            "delta": privacy.delta,
-            "unit": privacy.unit_in_words,
-            "sites": len(study.site_names),
-            "colluding_sites": privacy.colluding_sites,
-            "holdout": study.evaluation.holdout,
-            **{f"method.{option}": value for option, value in (study.method.model_extra or {}).items()},
-        }
-        self.client.log_batch(self.id, params=[Param(key, str(value)) for key, value in parameters.items()])
-        self.tag({"simulated": str(study.simulated).lower()})
+        self.describe(study)
         if parent:
             self.tag({MLFLOW_PARENT_RUN_ID: parent})
 
     def record_pooled(self, pooled: PooledEvidence) -> None:
         for name, score in pooled.scores.items():
-            for suffix, value in zip(ENDS, astuple(score), strict=True):
-                self.record(f"pooled/{name}{suffix}", value)
+            self.record_estimate(f"pooled/{name}", score)
         if error := pooled.scores.get("pair_error"):
             self.record("association_error", error.value)  # For the scatter plot, as `budget_epsilon` is.
         self.tag({f"not_computed.{name}": reason for name, reason in pooled.gaps.items()})
@@ -145,4 +159,4 @@ class Tracker(TrackedRun):
         for site, spent in statement.cumulative_by_site.items():
             if spent.epsilon is not None:
                 self.record(f"site/{site}/cumulative_epsilon", spent.epsilon)
-        self.tag({"outside_guarantee": " ".join(statement.outside_guarantee) or "nothing"})
+        self.tag_outside_guarantee(statement.outside_guarantee)

@@ -57,6 +57,11 @@ def test_honest_sites_pass_and_no_real_ledger_is_touched(monkeypatch, home):
     assert result.exit_code == 0 and "did not refute" in result.output and "99.99999% confidence" in result.output
     assert logged.metrics["audit/bound"] <= logged.metrics["audit/claimed"] == 1
     assert logged.metrics["audit/estimate"] > 0.45 and logged.tags["audit"] == "not refuted"
+    assert (logged.params["method"], logged.params["colluding_sites"], logged.tags["simulated"]) == (
+        "independent",
+        "1",
+        "true",
+    )
     assert not SiteFolder.existing() and not list(home.rglob("real*"))
 
 
