@@ -132,3 +132,17 @@ def test_a_column_that_one_site_did_not_collect_bends_nothing(start_run):
     assert made.age.isna().mean() == pytest.approx(1 / 3, abs=0.03)
     assert made.age.mean() == pytest.approx(real.age.mean(), abs=1)
     assert (made.sex == "male").mean() == pytest.approx((real.sex == "male").mean(), abs=0.03)
+
+
+def test_a_vertical_sites_copy_of_anothers_column_is_not_looked_at():
+    people = patients(60).assign(key=range(60), seen="2020-04-03")
+    tables = {"site1": people[["key", "age", "seen"]].assign(seen="03/04/2020"), "site2": people[["key", "seen"]]}
+    inspection = inspected(
+        tables,
+        sites={name: {"budget": {"epsilon": "off"}} for name in tables},
+        columns={"age": "integer", "seen": "date"},
+        vertical={"site1": ["age"], "site2": ["seen"]},
+        privacy={"epsilon": "off", "person": "key"},
+    )
+    assert not inspection.problems
+    assert [site.columns["seen"].filled for site in inspection.forecast.sites.values()] == pytest.approx([0, 54])

@@ -18,7 +18,6 @@ from fedsynth.study.images import LABEL
 from fedsynth.study.names import respelled
 from fedsynth.study.sites import SiteSettings
 from fedsynth.study.study import Terms
-from fedsynth.tables.cells import blank_cells
 from fedsynth.tables.harmonising import harmonised, renamed_header
 from fedsynth.tables.reading import read_source
 from fedsynth.tables.sources.source import Source
@@ -26,7 +25,8 @@ from fedsynth.tables.sources.source import Source
 
 class Holder:
     def __init__(self, folder: SiteFolder, settings: SiteSettings, study: Terms) -> None:
-        self._folder, self._settings, self._study = folder, study.as_held(folder.name, settings), study
+        self._folder, self._settings, self._study = folder, settings, study
+        self._elsewhere = study.held_elsewhere(folder.name)
         self._harmonised: pa.Table | None = None
 
     @cached_property
@@ -35,11 +35,7 @@ class Holder:
 
     def _table(self, terms: Terms) -> pa.Table:
         if self._harmonised is None:
-            table = harmonised(self._source, self._settings, terms.columns)
-            # A file may also have a column that a vertical study takes from another site.
-            for name in set(terms.held_elsewhere(self._folder.name)) & set(table.column_names):
-                table = table.set_column(table.column_names.index(name), name, blank_cells(table.num_rows))
-            self._harmonised = table
+            self._harmonised = harmonised(self._source, self._settings, terms.columns, self._elsewhere)
         return self._harmonised
 
     def ingest(self) -> list[str]:
@@ -49,7 +45,7 @@ class Holder:
             if self._study.images:
                 needed = [LABEL, *filter(None, [self._study.privacy.person])]
                 return [name for name in respelled(header, needed) if name in needed]
-            return [*dict.fromkeys([*header, *respelled(self._settings.absent, header)])]
+            return [*dict.fromkeys([*header, *respelled([*self._settings.absent, *self._elsewhere], header)])]
 
     def sizes(self, terms: Terms) -> Sizes:
         """Exact counts, for the holder's own forecast."""

@@ -140,10 +140,6 @@ class Terms(Record):
     def held_elsewhere(self, site: str) -> list[str]:
         return [name for other, names in (self.vertical or {}).items() if other != site for name in names]
 
-    def as_held(self, site: str, settings: SiteSettings) -> SiteSettings:
-        """To a site of a vertical study, the others' columns are ones that it did not collect."""
-        return settings.model_copy(update={"absent": (*settings.absent, *self.held_elsewhere(site))})
-
     @property
     def measured(self) -> dict[str, Column]:
         """The columns as discovery sees them: one that is at least another is replaced by its gap."""

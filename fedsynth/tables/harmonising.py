@@ -6,7 +6,7 @@ depends on that cell and on the study alone.
 
 import datetime
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import TypeVar
@@ -68,17 +68,23 @@ def renamed_header(source: Source, settings: SiteSettings) -> list[str]:
     return names
 
 
-def harmonised(source: Source, settings: SiteSettings, declared: Mapping[str, Column]) -> pa.Table:
-    """Rename, then recode under the new names, then read numbers and dates, then convert units."""
+def harmonised(
+    source: Source, settings: SiteSettings, declared: Mapping[str, Column], elsewhere: Sequence[str] = ()
+) -> pa.Table:
+    """Rename, then recode under the new names, then read numbers and dates, then convert units.
+
+    Columns that a vertical study takes from `elsewhere` are blank, whatever the file has.
+    """
     names = respelled(renamed_header(source, settings), declared)
     columns = {name: declared.get(name) or column_by_name(name) for name in names}
     recode, convert = _under(names, settings.recode), _under(names, settings.convert)
-    table = {}
+    table, blank = {}, blank_cells(source.table.num_rows)
     for name, in_file in zip(names, source.table.column_names, strict=True):
         # A column's own recoding comes before the missing codes.
         codes = dict.fromkeys(settings.missing, "") | recode.get(name, {})
         codes = _with_value_labels(codes, source.value_labels.get(in_file, {}), columns[name])
-        table[name] = rewritten(cells_of(source.table, in_file), partial(_recoded, codes=codes))
+        cells = rewritten(cells_of(source.table, in_file), partial(_recoded, codes=codes))
+        table[name] = blank if name in elsewhere else cells
 
     spelled = [name for name in names if isinstance(columns[name], Bounded | UnknownColumn) or name in convert]
     typed = frozenset(
@@ -89,8 +95,8 @@ def harmonised(source: Source, settings: SiteSettings, declared: Mapping[str, Co
         table[name] = rewritten(table[name], partial(_canonical, format_=format_, name=name, column=columns[name]))
     for name, conversion in convert.items():
         table[name] = rewritten(table[name], partial(_converted, conversion=conversion))
-    absent = [name for name in respelled(settings.absent, [*declared, *names]) if name not in table]
-    return pa.table(table | dict.fromkeys(absent, blank_cells(source.table.num_rows)))
+    absent = [name for name in respelled([*settings.absent, *elsewhere], [*declared, *names]) if name not in table]
+    return pa.table(table | dict.fromkeys(absent, blank))
 
 
 def _under(names: list[str], entries: Mapping[str, T]) -> dict[str, T]:
