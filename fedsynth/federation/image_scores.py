@@ -9,10 +9,8 @@ from fedsynth.federation.federation import Federation
 from fedsynth.models.classifiers import trained_on_images
 from fedsynth.models.networks import vector_of
 from fedsynth.progress import watcher
-from fedsynth.queries.images import labels_of
-from fedsynth.queries.query import Rows
 from fedsynth.study.images import Images
-from fedsynth.tables.pixels import pixels_of
+from fedsynth.tables.pixels import labels_of, pixels_of
 
 MOST_BYTES_SENT = 16_000_000
 
@@ -22,6 +20,6 @@ def image_scores(
 ) -> tuple[PooledEvidence, pa.Table, Singles]:
     """Also returns what the sites need for their own scores: some of the images, and the CNN."""
     watcher().detail("training a CNN on the synthetic images")
-    weights = vector_of(trained_on_images(images, pixels_of(synthetic), labels_of(Rows(synthetic), images)))
+    weights = vector_of(trained_on_images(images, pixels_of(synthetic), labels_of(synthetic, images)))
     pooled = pooled_accuracy(federation, images, weights, rho=federation.rho_left("holdout"))
     return pooled, synthetic.slice(0, MOST_BYTES_SENT // images.values), weights

@@ -10,7 +10,7 @@ from fedsynth.models.layout import Layout
 from fedsynth.queries.query import Rows
 from fedsynth.queries.tallies import Tallies
 from fedsynth.study.images import Images
-from fedsynth.tables.pixels import pixels_of
+from fedsynth.tables.pixels import labels_of, pixels_of
 
 
 class Accuracy(Tallies):
@@ -30,7 +30,6 @@ class Accuracy(Tallies):
     def cells(self, rows: Rows) -> Iterator[Integers]:
         # These import torch, which most runs never need.
         from fedsynth.models import classifiers, networks
-        from fedsynth.queries.images import labels_of
 
         of, guesses = self.of, [np.zeros(0, int)]
         network = classifiers.image_classifier(of) if isinstance(of, Images) else classifiers.row_classifier(of)
@@ -38,7 +37,7 @@ class Accuracy(Tallies):
         predict, at_once = classifiers.ExactPredictions(network), classifiers.ROWS_AT_ONCE
         batches = [slice(first, first + at_once) for first in range(0, len(rows), at_once)]
         if isinstance(of, Images):
-            pixels, truth = pixels_of(rows.table, of), labels_of(rows, of)
+            pixels, truth = pixels_of(rows.table, of), labels_of(rows.table, of)
             guesses += [predict(classifiers.image_inputs(pixels[some])) for some in batches]
         else:
             (states, offsets), blocks = of.encode(rows.table, np.random.default_rng()), networks.Blocks(of)

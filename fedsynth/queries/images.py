@@ -11,11 +11,9 @@ from fedsynth.arrays import Floats, FloatsField, Integers
 from fedsynth.models.cosines import cosine_basis
 from fedsynth.queries.query import Query, Rows
 from fedsynth.queries.tallies import Tallies
-from fedsynth.study.images import LABEL, Images
+from fedsynth.study.images import Images
 from fedsynth.study.record import Record
-from fedsynth.tables.categories import CategoryCoding
-from fedsynth.tables.cells import per_row
-from fedsynth.tables.pixels import TONE_EDGES, pixels_of
+from fedsynth.tables.pixels import TONE_EDGES, labels_of, pixels_of
 
 MOST_COSINES, MOST_CLUSTERS = 512, 32
 VALUES_AT_ONCE = 2_000_000
@@ -25,11 +23,6 @@ AXIS_GRID, POINT_GRID, FURTHEST = 2.0**20, 2.0**10, 2.0**9
 NORM_EDGES = 2 ** np.arange(-5, 8.1, 1 / 8)
 
 Clip = Annotated[float, Field(ge=1e-3, le=1e3)]
-
-
-def labels_of(rows: Rows, images: Images) -> Integers:
-    """One past the last class for an image without a known label."""
-    return per_row(rows.cells(LABEL), CategoryCoding(name=LABEL, labels=images.labels).encode)
 
 
 class Clusters(Record):
@@ -63,7 +56,7 @@ class Clusters(Record):
 
     def residuals(self, rows: Rows) -> Iterator[tuple[Integers, Floats]]:
         """In batches, each labelled image's cluster and its way from that centre."""
-        pixels, labels = pixels_of(rows.table, self.images), labels_of(rows, self.images)
+        pixels, labels = pixels_of(rows.table, self.images), labels_of(rows.table, self.images)
         axes = np.rint(self.pixel_axes.clip(-1, 1) * AXIS_GRID).T / AXIS_GRID
         centres, at_once = _on_grid(self.centres), VALUES_AT_ONCE // self.images.values
         for label in range(len(self.images.labels)):

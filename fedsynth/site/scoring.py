@@ -16,15 +16,13 @@ from fedsynth.evaluation.evidence import Evidence, evidence_of
 from fedsynth.evaluation.variables import encoded_variables
 from fedsynth.evaluation.verdict import Verdict
 from fedsynth.home import write_private
-from fedsynth.queries.images import labels_of
-from fedsynth.queries.query import Rows
 from fedsynth.report.holder_page import holder_page
 from fedsynth.site.departures import part_in_run
 from fedsynth.site.folder import SiteFolder
 from fedsynth.site.messages import AskScores
 from fedsynth.site.snapshot import Snapshot
 from fedsynth.study.sites import Sharing
-from fedsynth.tables.pixels import pixels_of
+from fedsynth.tables.pixels import labels_of, pixels_of
 from fedsynth.tables.sent import sent_table
 
 SCORES, PAGE = "evaluation.json", "report.html"
@@ -65,7 +63,7 @@ class Scoring:
         assert images and question.classifier is not None
         for table, marks in zip(tables, (*marked, np.ones(tables[2].num_rows, bool)), strict=True):
             order = np.random.default_rng().permutation(table.num_rows)
-            sets.append(Labelled(pixels_of(table, images), labels_of(Rows(table), images), marks)[order])
+            sets.append(Labelled(pixels_of(table, images), labels_of(table, images), marks)[order])
         return image_evidence(images, sets[0], sets[1], sets[2], question.classifier)
 
     @property

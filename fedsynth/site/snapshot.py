@@ -12,14 +12,13 @@ from fedsynth.arrays import Flags, Pixels
 from fedsynth.errors import Refusal
 from fedsynth.home import private_folder, write_private
 from fedsynth.privacy.ledger import Part
-from fedsynth.queries.images import labels_of
 from fedsynth.queries.query import Match, Rows
 from fedsynth.site.matching import batch_seed, pseudonyms
 from fedsynth.site.people import NOBODY, held_out, person_of_each_row, within_cap
 from fedsynth.study.study import Terms
 from fedsynth.tables.cells import cells_of, from_bytes, of_rows
 from fedsynth.tables.gaps import gap_columns
-from fedsynth.tables.pixels import with_pixels
+from fedsynth.tables.pixels import labels_of, with_pixels
 
 
 @dataclass(frozen=True)
@@ -37,7 +36,7 @@ class Snapshot:
             table, names = table.take(np.argsort(names)), np.sort(names)
         people = person_of_each_row(table, terms.privacy.person)
         if terms.images:
-            people = np.where(labels_of(Rows(table), terms.images) < len(terms.images.labels), people, NOBODY)
+            people = np.where(labels_of(table, terms.images) < len(terms.images.labels), people, NOBODY)
         kept = within_cap(people, terms.privacy.max_rows_per_person)
         out = held_out(people, terms.evaluation.holdout)
         private_folder(folder)

@@ -3,9 +3,11 @@
 import numpy as np
 import pyarrow as pa
 
-from fedsynth.arrays import Pixels
+from fedsynth.arrays import Integers, Pixels
 from fedsynth.errors import Refusal
-from fedsynth.study.images import Images
+from fedsynth.study.images import LABEL, Images
+from fedsynth.tables.categories import CategoryCoding
+from fedsynth.tables.cells import cells_of, per_row
 
 PIXELS = "(pixels)"
 # Pure black and pure white are bins of their own.
@@ -20,8 +22,12 @@ def with_pixels(table: pa.Table, pixels: Pixels) -> pa.Table:
 
 def pixels_of(table: pa.Table, expected: Images | None = None) -> Pixels:
     """By image, row, column and channel. A wrong shape fails even without rows, so failing tells nothing."""
-    column = table.column(PIXELS)
+    column = cells_of(table, PIXELS)
     if expected and tuple(column.type.shape) != expected.shape:
         raise Refusal("Its images have another size.")
-    images = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
-    return np.asarray(images.storage.flatten().to_numpy().reshape(table.num_rows, *column.type.shape), np.uint8)
+    return np.asarray(column.storage.flatten().to_numpy().reshape(table.num_rows, *column.type.shape), np.uint8)
+
+
+def labels_of(table: pa.Table, images: Images) -> Integers:
+    """One past the last class for an image without a known label."""
+    return per_row(cells_of(table, LABEL), CategoryCoding(name=LABEL, labels=images.labels).encode)
