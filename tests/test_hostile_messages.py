@@ -27,11 +27,10 @@ from fedsynth.queries.tallies import GroupedCounts, RowCount
 from fedsynth.site import messages
 from fedsynth.site.learners.catalogue import GanLearner, VaeLearner
 from fedsynth.tables.categories import CategoryCoding
-from fedsynth.tables.cells import to_bytes
 from fedsynth.tables.encoding import Encoding
 from fedsynth.tables.numbers import NumberScale
 from fedsynth.tables.quantities import QuantityCoding
-from fedsynth.tables.sent import sent_table
+from fedsynth.tables.streams import sent_table, to_bytes
 from fedsynth.tables.trees import Tree
 
 TABLE = pd.DataFrame({"a": ["x", "y", "z", ""] * 5, "b": range(20)})

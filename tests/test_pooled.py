@@ -23,7 +23,7 @@ from fedsynth.site import messages
 from fedsynth.site.folder import SiteFolder
 from fedsynth.site.scoring import verdict_in
 from fedsynth.site.snapshot import Snapshot
-from fedsynth.tables.cells import to_bytes
+from fedsynth.tables.streams import to_bytes
 
 OPEN = {f"site{k}": {"budget": {"epsilon": "off"}} for k in (1, 2, 3)}
 CONFUSION = np.array([[500.0, 300, 150, 50], [60, 100, 140, 200]])

@@ -24,9 +24,9 @@ from fedsynth.site.training import round_cost
 from fedsynth.study.record import Record
 from fedsynth.study.sites import Sharing
 from fedsynth.study.study import Terms
-from fedsynth.tables.cells import to_bytes
 from fedsynth.tables.encoding import Encoding
 from fedsynth.tables.quantities import Scale
+from fedsynth.tables.streams import to_bytes
 
 R = TypeVar("R", bound=Record)
 Q = TypeVar("Q", bound=Query)

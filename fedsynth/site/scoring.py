@@ -23,7 +23,7 @@ from fedsynth.site.messages import AskScores
 from fedsynth.site.snapshot import Snapshot
 from fedsynth.study.sites import Sharing
 from fedsynth.tables.pixels import labels_of, pixels_of
-from fedsynth.tables.sent import sent_table
+from fedsynth.tables.streams import sent_table
 
 SCORES, PAGE = "evaluation.json", "report.html"
 Tables = tuple[pa.Table, pa.Table, pa.Table]  # trained on, held out, synthetic

@@ -13,12 +13,13 @@ from fedsynth.errors import Refusal
 from fedsynth.home import private_folder, write_private
 from fedsynth.privacy.ledger import Part
 from fedsynth.queries.query import Match, Rows
-from fedsynth.site.matching import batch_seed, pseudonyms
 from fedsynth.site.people import NOBODY, held_out, person_of_each_row, within_cap
+from fedsynth.site.pseudonyms import batch_seed, pseudonyms
 from fedsynth.study.study import Terms
-from fedsynth.tables.cells import cells_of, from_bytes, of_rows
+from fedsynth.tables.cells import cells_of, of_rows
 from fedsynth.tables.gaps import gap_columns
 from fedsynth.tables.pixels import labels_of, with_pixels
+from fedsynth.tables.streams import from_bytes
 
 
 @dataclass(frozen=True)

@@ -116,16 +116,3 @@ def is_empty(texts: Texts) -> Flags:
 
 def is_placeholder(texts: Texts) -> Flags:
     return flags(pc.is_in(pc.utf8_lower(texts), pa.array(PLACEHOLDERS)))
-
-
-def to_bytes(table: pa.Table) -> bytes:
-    sink = pa.BufferOutputStream()
-    with pa.ipc.new_stream(sink, table.schema) as stream:
-        stream.write_table(table)
-    return bytes(sink.getvalue())
-
-
-def from_bytes(content: bytes) -> pa.Table:
-    table = pa.ipc.open_stream(content).read_all()
-    table.validate(full=True)
-    return table

@@ -1,8 +1,19 @@
-"""A table that comes in a message, and so may declare far more than it holds."""
+"""Tables as Arrow streams. One that comes in a message may declare far more than it holds."""
 
 import pyarrow as pa
 
-from fedsynth.tables.cells import from_bytes
+
+def to_bytes(table: pa.Table) -> bytes:
+    sink = pa.BufferOutputStream()
+    with pa.ipc.new_stream(sink, table.schema) as stream:
+        stream.write_table(table)
+    return bytes(sink.getvalue())
+
+
+def from_bytes(content: bytes) -> pa.Table:
+    table = pa.ipc.open_stream(content).read_all()
+    table.validate(full=True)
+    return table
 
 
 def sent_table(content: bytes) -> pa.Table:
