@@ -7,7 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fedsynth.queries.query import Rows
-from fedsynth.queries.schema import CellKinds, DecimalPlaces, Grid, Histograms, Kind, VocabularyCounts, kinds_of
+from fedsynth.queries.schema import CellKinds, DecimalPlaces, Grid, Histograms, VocabularyCounts
+from fedsynth.tables.kinds import Kind, kinds_of
 from fedsynth.queries.tallies import ColumnCounts, GroupedCounts, RowCount
 from fedsynth.tables.categories import CategoryCoding
 from fedsynth.tables.cells import as_cells

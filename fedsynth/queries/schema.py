@@ -1,7 +1,6 @@
 """The sums from which undeclared types, precisions, ranges and labels are discovered."""
 
 from collections.abc import Iterator
-from enum import IntEnum
 from functools import partial
 from typing import Literal, Self
 
@@ -15,30 +14,10 @@ from fedsynth.queries.query import Rows
 from fedsynth.queries.tallies import Tallies
 from fedsynth.study.columns import MAX_DECIMALS
 from fedsynth.study.record import Record
-from fedsynth.tables.cells import Texts, flags, is_empty, is_placeholder, per_row
-from fedsynth.tables.dates import parse_dates
+from fedsynth.tables.cells import Texts, is_empty, per_row
+from fedsynth.tables.kinds import Kind, kinds_of
 from fedsynth.tables.numbers import decimal_places, parse_numbers
 from fedsynth.tables.quantities import Scale, cell_of
-
-
-class Kind(IntEnum):
-    INTEGER = 0
-    DECIMAL = 1
-    DATE = 2
-    TEXT = 3
-    BLANK = 4
-
-
-def kinds_of(texts: Texts) -> Integers:
-    numbers = parse_numbers(texts)
-    zero_padded = flags(pc.match_substring_regex(texts, "^0[0-9]"))
-    tests = {
-        Kind.BLANK: is_placeholder(texts),
-        Kind.DATE: ~np.isnan(parse_dates(texts)),
-        Kind.TEXT: np.isnan(numbers) | zero_padded,
-        Kind.INTEGER: numbers % 1 == 0,
-    }
-    return np.select(list(tests.values()), list(tests), Kind.DECIMAL)
 
 
 class CellKinds(Tallies):

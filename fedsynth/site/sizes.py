@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from fedsynth.queries.schema import Kind, kinds_of
 from fedsynth.site.people import person_of_each_row, within_cap
 from fedsynth.study.columns import MAX_LABELS, CategoryColumn, Column, UnknownColumn
 from fedsynth.study.study import Terms
 from fedsynth.tables.cells import SLICE, Cells, cells_of, is_empty, is_placeholder, listed_counts, text_counts
+from fedsynth.tables.kinds import Kind, kinds_of
 
 
 @dataclass(frozen=True)

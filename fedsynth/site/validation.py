@@ -18,10 +18,10 @@ from great_expectations.data_context.types.base import ProgressBarsConfig
 from great_expectations.expectations import ExpectColumnValuesToBeBetween
 
 from fedsynth.arrays import Flags, Floats, Integers
-from fedsynth.queries.schema import Kind, kinds_of
 from fedsynth.study.columns import MANY_ROWS, CategoryColumn, Column, Modelled, QuantityColumn, UnknownColumn
 from fedsynth.tables.categories import OTHER, find_labels
 from fedsynth.tables.cells import SLICE, Texts, cells_of, is_empty, is_placeholder, listed_counts, text_counts
+from fedsynth.tables.kinds import Kind, kinds_of
 from fedsynth.tables.number_spellings import as_plain_numbers
 from fedsynth.tables.quantities import scale_of
 

@@ -5,7 +5,7 @@ import numpy as np
 from fedsynth.arrays import Floats
 from fedsynth.federation.discovery.spending import Need
 from fedsynth.federation.federation import Federation
-from fedsynth.queries.schema import CellKinds, DecimalPlaces, Kind
+from fedsynth.queries.schema import CellKinds, DecimalPlaces
 from fedsynth.queries.tallies import noisy_tables
 from fedsynth.study.columns import (
     CategoryColumn,
@@ -15,6 +15,7 @@ from fedsynth.study.columns import (
     IntegerColumn,
     UnknownColumn,
 )
+from fedsynth.tables.kinds import Kind
 
 FOR_TYPES = Need(noise=0.02, most=0.06)
 FOR_PRECISION = Need(noise=0.02, most=0.02)

@@ -9,7 +9,6 @@ import numpy as np
 import pyarrow as pa
 
 from fedsynth.errors import Refusal, quoted
-from fedsynth.queries.schema import Kind
 from fedsynth.site.drafting import matching
 from fedsynth.site.drafting.declarations import declaration
 from fedsynth.site.drafting.tally import Tally
@@ -21,6 +20,7 @@ from fedsynth.study.names import names_a_person, respelled
 from fedsynth.study.study import Study
 from fedsynth.tables.cells import cells_of
 from fedsynth.tables.harmonising import harmonised, renamed_header
+from fedsynth.tables.kinds import Kind
 from fedsynth.tables.numbers import parse_numbers
 from fedsynth.tables.reading import read_source
 

@@ -7,11 +7,11 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from fedsynth.queries.schema import Kind
 from fedsynth.site.drafting.tally import Tally
 from fedsynth.study.columns import MANY_ROWS, IdColumn
 from fedsynth.study.names import column_by_name, words
 from fedsynth.tables.categories import loose_form
+from fedsynth.tables.kinds import Kind
 from fedsynth.tables.numbers import parse_numbers
 
 SAME_COLUMN = [

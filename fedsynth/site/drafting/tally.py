@@ -8,10 +8,10 @@ import numpy as np
 import pyarrow as pa
 
 from fedsynth.arrays import Flags, Integers
-from fedsynth.queries.schema import Kind, kinds_of
 from fedsynth.study.columns import MANY_ROWS
 from fedsynth.tables.categories import loose_form
 from fedsynth.tables.cells import Cells, Texts, merged, text_counts
+from fedsynth.tables.kinds import Kind, kinds_of
 
 
 @dataclass(frozen=True)

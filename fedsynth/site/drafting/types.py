@@ -5,12 +5,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from fedsynth.queries.schema import Kind
 from fedsynth.site.drafting.tally import Tally
 from fedsynth.site.personal import personal_content
 from fedsynth.study.columns import MANY_ROWS, DroppedColumn, IdColumn
 from fedsynth.study.names import column_by_name, ends_like_id, words
 from fedsynth.tables.cells import matches
+from fedsynth.tables.kinds import Kind
 
 COMPACT_DATE = r"^(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])$"
 # Such as V57 beside 250.01.
