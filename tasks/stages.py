@@ -117,11 +117,8 @@ def evaluate(job: Job, schema: Schema, synthetic: Synthetic) -> PooledEvidence:
 
         pooled, sent, classifier = image_scores(federation, synthetic.sample, images)
     else:
-        pooled, sent, classifier = (
-            pooled_evidence(federation, synthetic.sample, schema.encoding),
-            synthetic.sample,
-            None,
-        )
+        pooled = pooled_evidence(federation, synthetic.sample, schema.encoding)
+        sent, classifier = synthetic.sample, None
     job.tracker.record_pooled(pooled)
     for site, scores in federation.site_scores(sent, schema.encoding, classifier).items():
         for name, value in scores.items():

@@ -20,8 +20,7 @@ from fedsynth.study.settings_file import validated
 from fedsynth.study.study import Study, Terms
 from fedsynth.tables.categories import in_one_spelling
 from fedsynth.tables.cells import cells_of, is_empty, merged, text_counts
-from fedsynth.tables.reading import read_images_of_any_size, read_table
-from fedsynth.tables.sources.images import is_images
+from fedsynth.tables.reading import is_images, read_images_of_any_size, read_table
 from fedsynth.tables.writing import write_table
 
 

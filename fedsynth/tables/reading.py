@@ -1,6 +1,6 @@
 """Files and databases to tables of text cells."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from pkgutil import resolve_name
@@ -11,10 +11,9 @@ from fedsynth.errors import CheckFailed
 from fedsynth.study.images import Images
 from fedsynth.study.sites import SiteSettings
 from fedsynth.tables.harmonising import harmonised
-from fedsynth.tables.sources.images import is_images, read_images
 from fedsynth.tables.sources.source import Source, Unreadable
 
-# Imported on use. A file of any other name is delimited text.
+# A file of any other name is delimited text.
 READERS = {
     "workbooks:read_workbook": (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"),
     "statistical:read_statistical": (".dta", ".sav", ".zsav", ".sas7bdat", ".xpt"),
@@ -22,9 +21,13 @@ READERS = {
 }
 
 
-def read_table(path: Path, names: Sequence[str] | None = None) -> pa.Table:
-    """A file that no study describes, with dot decimals and ISO dates. `names` stand in for a header."""
-    settings = SiteSettings(data=path, names=tuple(names) if names else None)
+def is_images(path: Path) -> bool:
+    return path.suffix.lower() == ".npz" or path.is_dir()
+
+
+def read_table(path: Path) -> pa.Table:
+    """A file that no study describes, with dot decimals and ISO dates."""
+    settings = SiteSettings(data=path)
     return harmonised(read_source(settings), settings, {})
 
 
@@ -35,7 +38,7 @@ def read_source(settings: SiteSettings, images: Images | None = None, person: st
 
 def read_images_of_any_size(path: Path, person: str | None) -> Source:
     with _reading(path.name):
-        return read_images(path, None, person)
+        return _read_images(path, None, person, None)
 
 
 @contextmanager
@@ -55,13 +58,22 @@ def _read(settings: SiteSettings, images: Images | None, person: str | None) -> 
     if path and is_images(path):
         if not images:
             raise Unreadable("is no table. For images, a study declares `images: {size: [28, 28], labels: [...]}`.")
-        return read_images(path, images, person, settings.white)
+        return _read_images(path, images, person, settings.white)
     if images:
         raise Unreadable("holds no images. Give an .npz file, or a folder with one folder for each label.")
-    if path:
-        known = (reader for reader, suffixes in READERS.items() if path.suffix.lower() in suffixes)
-        reader, arguments = next(known, "delimited:read_delimited"), [path, settings]
-    else:
-        reader, arguments = "sql:read_sql", [settings.sql]
+    if not path:
+        return _read_with("sql:read_sql", settings.sql)
+    known = (reader for reader, suffixes in READERS.items() if path.suffix.lower() in suffixes)
+    return _read_with(next(known, "delimited:read_delimited"), path, settings)
+
+
+def _read_images(path: Path, images: Images | None, person: str | None, white: float | None) -> Source:
+    if path.is_dir():
+        return _read_with("image_folders:read_image_folders", path, images, person)
+    return _read_with("image_arrays:read_image_arrays", path, images, white)
+
+
+def _read_with(reader: str, *arguments: object) -> Source:
+    """Readers are imported on use."""
     source: Source = resolve_name(f"fedsynth.tables.sources.{reader}")(*arguments)
     return source

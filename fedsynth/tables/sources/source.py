@@ -3,7 +3,7 @@
 import datetime
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Any, TypeAlias
@@ -18,6 +18,7 @@ from fedsynth.study.columns import MAX_COLUMNS
 from fedsynth.tables.cells import (
     Cells,
     Texts,
+    as_cells,
     as_texts,
     cells_from,
     flags,
@@ -108,6 +109,11 @@ def collected(header: Sequence[str], batches: Iterable[Sequence[Values]]) -> Sou
     columns = {name: _joined(pieces.pop(name)) for name in names}
     unused = {name for name, was in zip(names, given, strict=True) if not was and _is_blank(columns[name])}
     return Source(pa.table({name: cells for name, cells in columns.items() if name not in unused}), frozenset(typed))
+
+
+def with_images(columns: Mapping[str, Sequence[Any]], pixels: Pixels, notes: Sequence[str]) -> Source:
+    texts = {name: tidied(pa.array([text_of(value) for value in values])) for name, values in columns.items()}
+    return Source(as_cells(pa.table(texts)), frozenset(), notes=tuple(notes), pixels=pixels)
 
 
 def _has_typed_fractions(values: Values) -> bool:
