@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from fedsynth.arrays import Words
 from fedsynth.federation.embedded import EmbeddedSites
@@ -19,10 +20,10 @@ from fedsynth.site import messages
 from fedsynth.site.folder import SiteFolder
 from fedsynth.site.participation import NoisyShare
 from fedsynth.site.snapshot import Snapshot
-from fedsynth.study.images import LABEL
 from fedsynth.study.sites import SiteSettings
 from fedsynth.study.study import Study
 from fedsynth.tables.pixels import PIXELS
+from fedsynth.tables.targets.images import write_site_images
 
 
 class World:
@@ -62,6 +63,6 @@ def _written(table: pd.DataFrame, stem: Path) -> Path:
     if PIXELS not in table:
         table.to_csv(path := stem.with_suffix(".csv"), index=False)
         return path
-    texts = {"y" if name == LABEL else name: table[name].to_numpy(str) for name in table if name != PIXELS}
-    np.savez(path := stem.with_suffix(".npz"), allow_pickle=False, x=np.stack(table[PIXELS]), **texts)
+    columns = pa.table(table.drop(columns=PIXELS).to_dict("list"))
+    write_site_images(columns, np.stack(table[PIXELS]), path := stem.with_suffix(".npz"))
     return path

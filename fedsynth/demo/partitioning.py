@@ -21,6 +21,7 @@ from fedsynth.study.study import Study, Terms
 from fedsynth.tables.categories import in_one_spelling
 from fedsynth.tables.cells import cells_of, is_empty, merged, text_counts
 from fedsynth.tables.reading import is_images, read_images_of_any_size, read_table
+from fedsynth.tables.targets.images import write_site_images
 from fedsynth.tables.writing import write_table
 
 
@@ -79,8 +80,7 @@ def write_partition(
     for site, file in enumerate(files.values()):
         rows = table.filter(sites == site)
         if source and source.pixels is not None:
-            columns = {"y" if name == LABEL else name: np.array(rows[name].to_pylist()) for name in rows.column_names}
-            np.savez(out / file, allow_pickle=False, x=source.pixels[sites == site], **columns)
+            write_site_images(rows, source.pixels[sites == site], out / file)
         else:
             write_table([rows], out / file)
     writer = YAML(typ="safe", pure=True)

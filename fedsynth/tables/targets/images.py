@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from fedsynth.arrays import Pixels
 from fedsynth.study.images import LABEL
 from fedsynth.tables.cells import cells_of, matches
 from fedsynth.tables.pixels import pixels_of
@@ -25,3 +26,9 @@ def image_arrays(batches: Iterable[pa.Table]) -> dict[str, NDArray[Any]]:
 def write_images(batches: Iterable[pa.Table], path: Path) -> None:
     with path.open("wb") as file:
         np.savez(file, allow_pickle=False, **image_arrays(batches))
+
+
+def write_site_images(table: pa.Table, pixels: Pixels, path: Path) -> None:
+    """As a simulated site's file, where other columns, such as the person, are arrays too."""
+    texts = {"y" if name == LABEL else name: np.array(cells) for name, cells in table.to_pydict().items()}
+    np.savez(path, allow_pickle=False, x=pixels, **texts)
