@@ -140,6 +140,16 @@ def test_a_partitioned_table_keeps_every_row_and_each_person_together(tmp_path):
         partition(tmp_path / "all.csv", 4, None, None, None, tmp_path / "sites", 0)
 
 
+def test_rows_without_an_id_are_spread_and_marks_of_missing_are_no_class(tmp_path):
+    ids = [number // 3 if number < 280 else "" for number in range(400)]
+    pd.DataFrame({"patient_id": ids, "pain": ["mild", "None", "NA", "?"] * 100}).to_csv("all.csv", index=False)
+    partition(tmp_path / "all.csv", 4, None, "pain", "patient_id", tmp_path / "sites", 0)
+    study = load_study([tmp_path / "sites" / "study.yaml"], Overrides())
+    assert min(pd.read_csv(site.data).patient_id.isna().sum() for site in study.sites.values()) > 15
+    assert set(study.columns["pain"].values) == {"mild", "None"}
+    assert not EmbeddedSites(study).inspect().problems
+
+
 def test_partitioned_images_pass_the_check(tmp_path):
     partition(save_as_files(tmp_path / "bars", *bars(90, colour=True)), 3, 1, None, None, tmp_path / "sites", 0)
     study = load_study([tmp_path / "sites" / "study.yaml"], Overrides())

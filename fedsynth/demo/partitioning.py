@@ -7,22 +7,25 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from ruamel.yaml import YAML
 
-from fedsynth.arrays import Integers
+from fedsynth.arrays import Integers, Pixels
 from fedsynth.errors import Refusal, quoted
 from fedsynth.federation.run_folder import RunFolder
 from fedsynth.progress import watcher
-from fedsynth.site.people import person_of_each_row, repeating_ids
+from fedsynth.site.people import NOBODY, person_of_each_row, repeating_ids
 from fedsynth.study.columns import MANY_ROWS
 from fedsynth.study.images import LABEL, MOST_CLASSES, SUBFOLDER
 from fedsynth.study.settings_file import validated
 from fedsynth.study.study import Study, Terms
 from fedsynth.tables.categories import in_one_spelling
-from fedsynth.tables.cells import cells_of, is_empty, merged, text_counts
+from fedsynth.tables.cells import PLACEHOLDERS, Texts, cells_of, is_empty, merged, rewritten, text_counts
 from fedsynth.tables.reading import is_images, read_images_of_any_size, read_table
 from fedsynth.tables.targets.images import write_site_images
 from fedsynth.tables.writing import write_table
+
+MAY_BE_CLASSES = {"none", "unknown", "-"}
 
 
 @dataclass(frozen=True)
@@ -55,7 +58,7 @@ def write_partition(
     """Returns the study, and each site's size."""
     RunFolder(out).require_free_output()
     source = read_images_of_any_size(data, person) if is_images(data) else None
-    table, label = (source.table, LABEL) if source else (read_table(data), label)
+    table, label, pixels = (source.table, LABEL, source.pixels) if source else (read_table(data), label, None)
     if lacking := [name for name in (label, person) if name and name not in table.column_names]:
         raise Refusal(f"{data.name} has no column {quoted(lacking)}. Use one of {quoted(table.column_names, 30)}.")
     if dealing.beta and not label:
@@ -65,13 +68,13 @@ def write_partition(
     if together := person or next(iter(guesses), None):
         watcher().note(f'Rows that share their "{together}" go to the same site.')
 
-    _, firsts, people = np.unique(person_of_each_row(table, together), return_index=True, return_inverse=True)
-    labels = merged(cells_of(table, label)).indices.to_numpy() if label else np.zeros(len(people), int)
-    sites = dealing.site_of_each(labels[firsts])[people]
+    if label:
+        table = table.set_column(table.column_names.index(label), label, rewritten(cells_of(table, label), _blanked))
+    sites = _site_of_each_row(table, dealing, label, together)
 
     name = re.sub(r"[^\w-]", "_", data.resolve().name.partition(".")[0])[:40] or "data"
     files = {f"{name}-{site + 1}": f"{name}-{site + 1}.{'npz' if source else 'csv'}" for site in range(dealing.sites)}
-    study: dict[str, Any] = {"name": name, "simulated": True, **_declared(table, label, source and source.pixels)}
+    study: dict[str, Any] = {"name": name, "simulated": True, **_declared(table, label, pixels)}
     study |= {"privacy": {"person": person}} if person else {}
     study["sites"] = {site: {"data": file, "budget": {"epsilon": "off"}} for site, file in files.items()}
     validated(Study, study, data.name)
@@ -79,8 +82,8 @@ def write_partition(
     out.mkdir(parents=True, exist_ok=True)
     for site, file in enumerate(files.values()):
         rows = table.filter(sites == site)
-        if source and source.pixels is not None:
-            write_site_images(rows, source.pixels[sites == site], out / file)
+        if pixels is not None:
+            write_site_images(rows, pixels[sites == site], out / file)
         else:
             write_table([rows], out / file)
     writer = YAML(typ="safe", pure=True)
@@ -89,7 +92,22 @@ def write_partition(
     return out / "study.yaml", np.bincount(sites).tolist()
 
 
-def _declared(table: pa.Table, label: str | None, pixels: Any) -> dict[str, Any]:
+def _blanked(labels: Texts) -> Texts:
+    """A mark such as NA is no class."""
+    marks = pa.array(set(PLACEHOLDERS) - MAY_BE_CLASSES)
+    return pc.if_else(pc.is_in(pc.utf8_lower(labels), marks), "", labels)
+
+
+def _site_of_each_row(table: pa.Table, dealing: Dealing, label: str | None, person: str | None) -> Integers:
+    people = person_of_each_row(table, person)
+    # Rows without an id are not one person's.
+    people = np.where(people == NOBODY, -1 - np.arange(len(people)), people)
+    _, firsts, people = np.unique(people, return_index=True, return_inverse=True)
+    labels = merged(cells_of(table, label)).indices.to_numpy() if label else np.zeros(len(people), int)
+    return np.asarray(dealing.site_of_each(labels[firsts])[people])
+
+
+def _declared(table: pa.Table, label: str | None, pixels: Pixels | None) -> dict[str, Any]:
     """Like a draft, it names only the labels that many rows share."""
     if not label:
         return {}
