@@ -100,6 +100,14 @@ def test_the_attack_comes_near_the_claim_of_every_method(method):
     assert found.bound <= 4 and found.estimate > 1 and not found.unpaid_answers
 
 
+def test_large_images_are_audited_in_bounded_memory():
+    images = {"size": [128, 128], "channels": 3, "labels": ["a", "b"]}
+    study = study_file("moments", columns={}, images=images, privacy={"epsilon": 0.01, "person": "who"})
+    Game(auditable(load_study([study], Overrides())), Path("audit"))
+    for world in ("rehearsal", "present"):
+        assert 10**7 < sum(file.stat().st_size for file in Path("audit", world).glob("*.npz")) < 6 * 10**7
+
+
 @pytest.mark.parametrize(
     ("study", "message"),
     [({"privacy": {"epsilon": "off"}}, "nothing to audit"), ({"columns": {}}, "must list its `columns`")],

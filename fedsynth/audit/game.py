@@ -38,7 +38,8 @@ REHEARSAL_PEOPLE, CANDIDATES = 20_000, 30
 # The crowd of canaries is sized to lie this many standard deviations from its absence, if the claim is exact.
 # Sums grow with any crowd, but the signs of gradients stop growing.
 SEPARATION_OF_SUMS, SEPARATION_OF_SIGNS = 20.0, 3.0
-MOST_CROWD_ROWS = 200_000
+# Of the rehearsal or the crowd, which are held in memory several times over.
+MOST_ROWS, MOST_PIXEL_BYTES = 200_000, 5 * 10**7
 # A canary offers this many times the rows that a person may have.
 SURPLUS = 3
 UNPAID_TRIES = 4
@@ -104,7 +105,8 @@ class Game:
         """Runs the method once to learn its questions, and chooses the canary that they expose most."""
         self._study, self._folder, self._rng = study, folder, np.random.default_rng()
         privacy, sites = study.privacy, len(study.site_names)
-        people = usual_people(study, REHEARSAL_PEOPLE, self._rng)
+        most_rows = min(MOST_ROWS, MOST_PIXEL_BYTES // study.images.values) if study.images else MOST_ROWS
+        people = usual_people(study, min(REHEARSAL_PEOPLE, most_rows), self._rng)
         rehearsal = World(folder / "rehearsal", study, [people.iloc[site::sites] for site in range(sites)])
         self._allowance = Allowance.of(rehearsal.terms)
         sums, first_round = questions_of(chosen_method(study), rehearsal)
@@ -116,7 +118,7 @@ class Game:
         wanted = round(
             (SEPARATION_OF_SIGNS if first_round else SEPARATION_OF_SUMS) / math.sqrt(2 * self._allowance.rho)
         )
-        self._crowd = max(1, min(wanted, MOST_CROWD_ROWS // rows))
+        self._crowd = max(1, min(wanted, most_rows // rows))
         # The attacker knows everyone else, so one other person at each site is as good as a million.
         others = [people.iloc[[site]] for site in range(sites)]
         joined = [pd.concat([table, copies(study, person, self._crowd, rows)]) for table in others[:holding]]
