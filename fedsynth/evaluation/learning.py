@@ -42,5 +42,5 @@ def answer(curves: Sequence[Curve]) -> str:
     if helping:
         return f"Synthetic data helps: it raises {', and '.join(helping)}."
     if not curves[0].last("accuracy"):
-        return "Too few people were held out, or no site shares metrics, to tell whether synthetic data helps."
+        return "Too few people were held out to tell whether synthetic data helps."
     return "Synthetic data does not clearly help this classifier."

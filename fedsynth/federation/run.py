@@ -95,13 +95,9 @@ def abandon_run(out: Path) -> None:
         record = folder.record()
         if record is None:
             raise Refusal(f"No interrupted run was writing to {folder.out}. `fedsynth budget` lists them.")
+        impatient = record.study.model_copy(update={"wait_seconds": LAST_WAIT_SECONDS})
         try:
-            _end(
-                folder,
-                record.model_copy(
-                    update={"study": record.study.model_copy(update={"wait_seconds": LAST_WAIT_SECONDS})}
-                ),
-            )
+            _end(folder, record.model_copy(update={"study": impatient}))
         except Refusal as refusal:
             folder.delete()
             raise Refusal(

@@ -70,7 +70,8 @@ class Experiment:
             if number in scored:
                 point = self._scores(state["shared"], (1 - FOR_LAST_POINT) / len(scored))
                 state = state | {"points": np.concatenate([state["points"], point])}
-            return state | {"shared": schedule.average(number, {"shared": state["shared"], **self._top_up(way)})}
+            inputs = {"shared": state["shared"], **(self._top_up() if way.top_up else {})}
+            return state | {"shared": schedule.average(number, inputs)}
 
         first = self._pretrained() if way.name == "pre-trained" else self._first
         state = schedule.rounds(self._rounds, {"shared": first, "points": np.zeros((0, 2, 3), np.float32)}, advance)
@@ -99,9 +100,9 @@ class Experiment:
         chosen = self._rng.choice(len(self._states), min(count, len(self._states)), replace=False)
         return self._states[chosen], self._offsets[chosen]
 
-    def _top_up(self, way: Way) -> State:
+    def _top_up(self) -> State:
         states, offsets = self._some(SENT_EACH_ROUND)
-        return {"states": states.astype(np.float32), "offsets": offsets} if way.top_up else {}
+        return {"states": states.astype(np.float32), "offsets": offsets}
 
     @cores_shared_among()
     def _pretrained(self) -> Singles:

@@ -28,6 +28,12 @@ def column_shares(federation: Federation, encoding: Encoding, *, rho: float) -> 
     return shares
 
 
+def combined(tables: Sequence[tuple[Floats, float]]) -> tuple[Floats, float]:
+    """Several noisy counts of one table, each with its sigma, as one."""
+    precisions = [sigma**-2 for _, sigma in tables]
+    return np.average([counts for counts, _ in tables], 0, precisions), sum(precisions) ** -0.5
+
+
 def generated_states(coding: Coding, noisy: Floats, sigma: float) -> Flags:
     generated = np.ones(coding.size, bool)
     generated[coding.optional_states] = noisy[coding.optional_states] > CLEARLY_PRESENT * sigma

@@ -7,6 +7,7 @@ import numpy as np
 
 from fedsynth.arrays import Flags, Floats, nearest_counts
 from fedsynth.federation.federation import Federation
+from fedsynth.methods.marginals import combined
 from fedsynth.methods.method import Context
 from fedsynth.models.gaussian_images import GaussianImages
 from fedsynth.queries.images import FURTHEST, NORM_EDGES, Clusters, ClusterScatters, ClusterSums, ResidualNorms, Tones
@@ -80,8 +81,7 @@ def _class_sizes(federation: Federation, encoding: Encoding, rho: float) -> Floa
     counts, sigma = first.values[:-1], first.sigma
     if counts.min() < 2 * CLEARLY_HELD * sigma:
         again = federation.sum(ColumnCounts(encoding=encoding), rho=FOR_RECOUNT * rho)
-        counts = np.average([counts, again.values[:-1]], axis=0, weights=[sigma**-2, again.sigma**-2])
-        sigma = (sigma**-2 + again.sigma**-2) ** -0.5
+        counts, sigma = combined([(counts, sigma), (again.values[:-1], again.sigma)])
     held = counts > CLEARLY_HELD * sigma
     return np.where(held, counts, 0) if held.any() else np.maximum(counts, 1)
 

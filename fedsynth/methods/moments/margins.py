@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fedsynth.arrays import Flags, Floats, Integers, nearest_counts
-from fedsynth.methods.marginals import generated_states
+from fedsynth.methods.marginals import combined, generated_states
 from fedsynth.methods.moments.plan import Plan
 from fedsynth.models.mixture import Mixture
 from fedsynth.queries.query import Measurement
@@ -60,7 +60,7 @@ class Margins:
     def of(cls, counts: Sequence[Measurement[ColumnCounts]], rows: float, plan: Plan) -> "Margins":
         encoding = counts[0].query.encoding
         by_column = zip(encoding.codings, *map(noisy_tables, counts), strict=True)
-        states = [_state_shares(coding, *_pooled(tables), rows) for coding, *tables in by_column]
+        states = [_state_shares(coding, *combined(tables), rows) for coding, *tables in by_column]
         commonest = np.sort(np.concatenate([shares for shares, _, _ in states]))[::-1]
         rarest = max(plan.rarest_share, commonest[MOST_GROUPS:].max(initial=0))
         columns = [_grouped(coding, *found, rarest) for coding, found in zip(encoding.codings, states, strict=True)]
@@ -79,11 +79,6 @@ class Margins:
             matrix[row - len(column.shares) : row, feature - table.shape[1] : feature] = table[column.representatives]
         matrix[:, -1] = 1 / len(self.columns)
         return matrix
-
-
-def _pooled(tables: Sequence[tuple[Floats, float]]) -> tuple[Floats, float]:
-    precisions = [sigma**-2 for _, sigma in tables]
-    return np.average([counts for counts, _ in tables], 0, precisions), sum(precisions) ** -0.5
 
 
 def _state_shares(coding: Coding, noisy: Floats, sigma: float, rows: float) -> tuple[Floats, Floats, Floats]:
