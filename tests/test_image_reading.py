@@ -1,3 +1,7 @@
+import os
+import sys
+from zipfile import ZipFile
+
 import numpy as np
 import pytest
 from pictures import IMAGES, bars, image_study, save_as_files
@@ -10,7 +14,7 @@ from fedsynth.federation.embedded import EmbeddedSites
 from fedsynth.study.images import Images
 from fedsynth.study.loading import Overrides, load_study
 from fedsynth.study.sites import SiteSettings
-from fedsynth.tables.reading import read_source
+from fedsynth.tables.reading import read_images_of_any_size, read_source
 
 X, Y = bars(12)
 ORDER = np.argsort(Y, kind="stable")
@@ -115,6 +119,38 @@ def test_files_as_people_save_them_read_alike(tmp_path, save):
         (folder / litter).write_text("litter")
     pixels, labels = read(folder)
     assert (pixels[..., 0] == X[ORDER]).all() and labels == list(Y[ORDER])
+
+
+def test_twelve_bits_in_files_of_sixteen_are_noted_and_scaled_by_white(tmp_path):
+    folder = save_as_files(tmp_path / "site", X.astype(np.uint16) * 16, Y)
+    assert "give the site `white`" in read_source(SiteSettings(data=folder), Images(**IMAGES)).notes[0]
+    scaled = read_source(SiteSettings(data=folder, white=255 * 16), Images(**IMAGES))
+    assert (scaled.pixels[..., 0] == X[ORDER]).all() and not scaled.notes
+
+
+def test_a_first_file_in_grey_leaves_the_others_their_colour(tmp_path):
+    x, y = bars(12, colour=True)
+    first = min(save_as_files(tmp_path / "site", x, y).rglob("*.png"))
+    Image.open(first).convert("L").save(first)
+    assert (read_images_of_any_size(tmp_path / "site", None).pixels[1:] == x[ORDER][1:]).all()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems allow no such name")
+def test_folders_named_in_another_encoding_stay_apart(tmp_path):
+    for name in (b"M\xf6ller", b"M\xfcller"):
+        save_as_files(tmp_path / "site" / "down", X[:1], [os.fsdecode(name)])
+    assert len(set(read_images_of_any_size(tmp_path / "site", "patient").table["patient"].to_pylist())) == 2
+
+
+def test_an_archive_may_hold_other_files_and_a_damaged_one_is_explained(tmp_path):
+    np.savez_compressed(path := tmp_path / "a.npz", x=X, y=Y)
+    with ZipFile(path, "a") as archive:
+        archive.writestr("README.txt", "bars")
+    assert read(path)[1] == list(Y)
+    path.write_bytes(path.read_bytes()[:60] + b"\xff" * 30 + path.read_bytes()[90:])
+    with pytest.raises(CheckFailed) as failure:
+        read(path)
+    assert "is damaged" in failure.value.for_holder
 
 
 def test_colour_jpegs_are_read(tmp_path):

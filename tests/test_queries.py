@@ -8,12 +8,12 @@ from hypothesis import strategies as st
 
 from fedsynth.queries.query import Rows
 from fedsynth.queries.schema import CellKinds, DecimalPlaces, Grid, Histograms, VocabularyCounts
-from fedsynth.tables.kinds import Kind, kinds_of
 from fedsynth.queries.tallies import ColumnCounts, GroupedCounts, RowCount
 from fedsynth.tables.categories import CategoryCoding
 from fedsynth.tables.cells import as_cells
 from fedsynth.tables.dates import DateScale
 from fedsynth.tables.encoding import Encoding
+from fedsynth.tables.kinds import Kind, kinds_of
 from fedsynth.tables.numbers import NumberScale
 from fedsynth.tables.quantities import QuantityCoding
 

@@ -93,7 +93,7 @@ class SiteSettings(Record):
     separator: Annotated[str, Field(min_length=1, max_length=1)] | None = None
     decimal: DecimalMark | None = None
     dates: DateOrder | None = None
-    white: Annotated[float, Field(gt=0)] | None = None  # the brightest pixel value of an .npz file
+    white: Annotated[float, Field(gt=0)] | None = None  # the brightest pixel value of an .npz file, or of 16-bit files
     rename: dict[str, str] = Field(default_factory=dict)
     recode: dict[str, dict[str, str]] = Field(default_factory=dict)
     missing: tuple[str, ...] = ()

@@ -69,7 +69,7 @@ def _read(settings: SiteSettings, images: Images | None, person: str | None) -> 
 
 def _read_images(path: Path, images: Images | None, person: str | None, white: float | None) -> Source:
     if path.is_dir():
-        return _read_with("image_folders:read_image_folders", path, images, person)
+        return _read_with("image_folders:read_image_folders", path, images, person, white)
     return _read_with("image_arrays:read_image_arrays", path, images, white)
 
 

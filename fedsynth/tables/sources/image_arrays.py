@@ -1,6 +1,7 @@
 """Labelled images as the arrays of an .npz file."""
 
 import math
+import zlib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -31,7 +32,7 @@ def read_image_arrays(path: Path, images: Images | None, white: float | None) ->
             if names is None:
                 raise Unreadable(f"holds {quoted(arrays) or 'nothing'}. Save the images as `x`, their labels as `y`.")
             others = {name: _plain(arrays, name) for name in arrays}
-    except (ValueError, EOFError, BadZipFile):
+    except (ValueError, EOFError, BadZipFile, zlib.error):
         raise Unreadable("is damaged. Save it again with numpy.savez.") from None
     x, y = (others.pop(name) for name in names)
     if y.ndim == 2 and y.dtype.kind in "biuf" and ((y != 0).sum(1) == 1).all():
@@ -48,7 +49,7 @@ def read_image_arrays(path: Path, images: Images | None, white: float | None) ->
 def _plain(arrays: Mapping[str, NDArray[Any]], name: str) -> NDArray[Any]:
     """A single column becomes a list."""
     try:
-        array = arrays[name]
+        array = np.asarray(arrays[name])  # What is no array comes as bytes.
     except ValueError:
         raise Unreadable(f'holds Python objects in "{name}". Save it with `.astype(str)`, or leave it out.') from None
     return array[:, 0] if array.shape[1:] == (1,) else array
