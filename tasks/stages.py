@@ -18,7 +18,6 @@ from fedsynth.models.model import Model, Provenance
 from fedsynth.models.model_folder import save_model
 from fedsynth.progress import watcher
 from fedsynth.report.augmentation_page import augmentation_files
-from fedsynth.report.grids import sample_grid
 from fedsynth.report.release_page import release_page
 from fedsynth.report.statement import Statement
 from fedsynth.study.study import Terms
@@ -131,7 +130,11 @@ def release(job: Job, schema: Schema, synthetic: Synthetic, pooled: PooledEviden
     """Write the privacy statement and the report, and enter the release in MLflow."""
     folder, images = job.run.folder.release, job.run.federation.terms.images
     statement = statement_of(job.run.record.id, job.run.federation, schema.notes_on(synthetic.sample, images))
-    grid = sample_grid(synthetic.sample) if images else {}
+    grid = {}
+    if images:
+        from fedsynth.report.grids import sample_grid  # Tables need no Pillow.
+
+        grid = sample_grid(synthetic.sample)
     files = {"report.html": release_page(statement, pooled, synthetic.rows, grid)}
     for name, content in (files | (augmentation_files(statement, curves) if curves else {})).items():
         (folder / name).write_text(content, encoding="utf-8")

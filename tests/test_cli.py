@@ -37,6 +37,12 @@ def test_help_imports_no_heavy_library():
     assert "independent" in fedsynth("run", "--help").stdout
 
 
+def test_a_run_on_tables_imports_nothing_for_images():
+    modules = "fedsynth.flows.synthesis, fedsynth.methods.moments.recipe"
+    code = f"import sys, {modules}; print({{'PIL.Image', 'torch'}} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
 def test_a_marker_in_one_row_reaches_no_release_log_or_store(tmp_path, home):
     table = patients(3000).assign(note="seen").astype(str)
     table.loc[0, list(MARKERS)] = list(MARKERS.values())
