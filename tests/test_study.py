@@ -49,6 +49,7 @@ def test_options_replace_the_studys_values(tmp_path):
         (SITES + "columns: {age: {min: 1}}", "Give the column a `type`"),
         (SITES + "reviewed: false", "is a draft"),
         ("sites: {../up: {data: a.csv}}", "may hold only"),
+        ("sites: [leeds, St Gallen]", '"St Gallen" may hold only letters without accents, digits, "_"'),
         ("sites: {a: {data: a.csv}, b: {data: ./a.csv}}", "count twice"),
     ],
 )

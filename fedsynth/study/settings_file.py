@@ -15,6 +15,7 @@ from ruamel.yaml.events import AliasEvent, CollectionEndEvent, CollectionStartEv
 from fedsynth.errors import Refusal, printable
 from fedsynth.study.notations import NOTATIONS
 from fedsynth.study.record import Record
+from fedsynth.study.sites import NAME_RULES
 
 R = TypeVar("R", bound=Record)
 
@@ -107,8 +108,8 @@ def _in_words(problem: ErrorDetails, record: type[Record]) -> str:
             return f"{'.'.join(path)} should hold `key: value` entries."
         case "tuple_type":
             return f"{'.'.join(path)} should be a list, such as [a, b]."
-        case "string_pattern_mismatch":
-            return f'the name "{key}"{under} may hold only letters, digits, spaces, "_", "." and "-".'
+        case "string_pattern_mismatch" if rule := NAME_RULES.get(problem["ctx"]["pattern"]):
+            return f'the site\'s name "{problem["input"]}" may hold only {rule}, and begins with a letter or digit.'
     given = f", not {problem['input']!r}" if isinstance(problem["input"], str | int | float) else ""
     return f"{'.'.join(path)} {problem['msg'].removeprefix('Input ')}{given}."
 

@@ -11,8 +11,13 @@ from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints, 
 from fedsynth.study.record import Record
 
 SITE_NAME = r"^\w[\w .-]{0,63}$"
+REMOTE_SITE_NAME = r"^[A-Za-z0-9][A-Za-z0-9_-]{0,49}$"
+NAME_RULES = {
+    SITE_NAME: 'letters, digits, spaces, "_", "." and "-", up to 64',
+    REMOTE_SITE_NAME: 'letters without accents, digits, "_" and "-", up to 50',
+}
 SiteName = Annotated[str, StringConstraints(pattern=SITE_NAME)]
-RemoteSiteName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]{0,49}$")]
+RemoteSiteName = Annotated[str, StringConstraints(pattern=REMOTE_SITE_NAME)]
 Level = Literal["none", "private", "exact"]
 DecimalMark = Literal[".", ","]
 DateOrder = Literal["dmy", "mdy", "ymd"]
