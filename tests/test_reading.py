@@ -21,7 +21,7 @@ from fedsynth.study.columns import MAX_COLUMNS
 from fedsynth.tables.cells import cells_of, text_counts
 from fedsynth.tables.reading import read_table
 from fedsynth.tables.sources import delimited, statistical
-from fedsynth.tables.sources.source import LONGEST_CELL
+from fedsynth.tables.sources.source import LONGEST_CELL, Unreadable
 
 CLEAN = """\
 ward,town,weight,cost,seen
@@ -206,6 +206,12 @@ def typed_frame():
     numbers = {name: pd.to_numeric(pd.Series(TABLE[name])) for name in ("weight", "cost")}
     days = [datetime.date.fromisoformat(day) if day else None for day in TABLE["seen"]]
     return pd.DataFrame(TABLE | numbers | {"seen": days})
+
+
+def test_a_damaged_catalogue_of_sas_labels_is_named():
+    saved(b"junk" * 400, "formats.sas7bcat")
+    with pytest.raises(Unreadable, match="labels in formats"):
+        statistical._catalogue(Path("site.sas7bdat"), "cp1252")
 
 
 def test_parquet_stata_spss_and_sas_give_the_same_table(monkeypatch):

@@ -14,6 +14,7 @@ from fedsynth.study.sites import SiteSettings
 from fedsynth.tables.sources.source import Source, Unreadable, collected, text_of
 
 BATCH_CELLS = 5_000_000
+ERRORS = (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, UnicodeError, OverflowError)
 READERS = {
     ".dta": pyreadstat.read_dta,
     ".sav": pyreadstat.read_sav,
@@ -28,9 +29,9 @@ def read_statistical(path: Path, settings: SiteSettings) -> Source:
     try:
         about = read(metadataonly=True)[1]
         source = collected(about.column_names, _batches(read, about))
-        label_sets = about.value_labels | _catalogue(path)
-    except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, UnicodeError, OverflowError) as error:
+    except ERRORS as error:
         raise Unreadable(f"cannot be read: {error}. Export it again, or give its `encoding`.") from None
+    label_sets = about.value_labels | _catalogue(path, settings.encoding)
     value_labels = {
         name: {text_of(code): label.strip() for code, label in label_sets[label_set].items()}
         for name, label_set in about.variable_to_label.items()
@@ -39,11 +40,16 @@ def read_statistical(path: Path, settings: SiteSettings) -> Source:
     return replace(source, value_labels=value_labels)
 
 
-def _catalogue(path: Path) -> dict[str, Any]:
+def _catalogue(path: Path, encoding: str | None) -> dict[str, Any]:
     """SAS keeps value labels in a file of their own."""
     beside = [path.with_suffix(".sas7bcat"), path.with_name("formats.sas7bcat")]
     found = [file for file in beside if file.is_file() and path.suffix.lower() == ".sas7bdat"]
-    return dict(pyreadstat.read_sas7bcat(found[0])[1].value_labels) if found else {}
+    try:
+        return dict(pyreadstat.read_sas7bcat(found[0], encoding=encoding)[1].value_labels) if found else {}
+    except ERRORS as error:
+        raise Unreadable(
+            f"has its labels in {found[0].name}, which cannot be read: {error}. Export or move it."
+        ) from None
 
 
 def _batches(read: Any, about: Any) -> Iterator[list[pa.Array]]:
