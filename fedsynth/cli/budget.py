@@ -39,7 +39,7 @@ def budget(
             f"{balance.cap.epsilon:g}" if balance.cap and balance.cap.epsilon else "none",
             "any epsilon" if room is None else f"epsilon {math.floor(room * 100) / 100:g}",
         )
-    console.print(table if table.rows else "No site has spent anything yet.")
+    console.print(table if table.rows else "No site on this machine has spent anything yet.")
     for record in unfinished_runs():
         out = shlex.quote(str(record.out))
         console.print(

@@ -25,10 +25,13 @@ def partition(
     import numpy as np
 
     from fedsynth.demo.partitioning import Dealing, write_partition
+    from fedsynth.study.loading import Overrides, load_study
 
     out = out or unused_folder("fedsynth-sites")
     with showing_progress():
         study, sizes = write_partition(data, out, Dealing(sites, beta, np.random.default_rng(seed)), label, person)
     console.print(f"Dealt {sum(sizes):,} rows to {sites} sites, of {min(sizes):,} to {max(sizes):,} each.")
     name = shlex.quote(str(study))
-    console.print(f"\nNext:\n  read {study}, which is public\n  fedsynth run {name}\n  fedsynth augment {name}")
+    console.print(f"\nNext:\n  read {study}, which is public\n  fedsynth run {name}")
+    if load_study([study], Overrides()).target:
+        console.print(f"  fedsynth augment {name}")

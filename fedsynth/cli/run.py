@@ -1,6 +1,7 @@
 """fedsynth run"""
 
 import shlex
+from collections.abc import Sequence
 from importlib import import_module
 from itertools import count
 from pathlib import Path
@@ -96,7 +97,7 @@ def _show(outcome: "Outcome", out: Path) -> None:
         console.print(f"Guarantee: {guarantee}. All runs at these sites so far: epsilon {so_far}.", style="bold")
     for output in statement.outside_guarantee:
         console.print(f"Outside the guarantee: {output}", style="bold red")
-    show_verdicts(outcome)
+    show_verdicts([outcome])
     if outcome.curves:
         _show_curves(outcome.curves, out)
     console.print(
@@ -117,22 +118,33 @@ def _show_curves(curves: "list[Curve]", out: Path) -> None:
     table = Table("Classifier", "Accuracy", "Balanced accuracy", box=None)
     for curve in curves:
         scores = map(curve.last, curve.scores)
-        table.add_row(curve.title, *(f"{s.value:.1%} ({s.low:.1%} to {s.high:.1%})" if s else "" for s in scores))
+        table.add_row(
+            curve.title, *(f"{s.value:.1%} ({s.low:.1%} to {s.high:.1%})" if s else "not computed" for s in scores)
+        )
     console.print("", table)
     console.print(answer(curves), style="bold")
     console.print(f"The learning curves are in {out / PAGE}")
 
 
-def show_verdicts(outcome: "Outcome") -> None:
+def show_verdicts(outcomes: "Sequence[Outcome]", by_name: bool = False) -> None:
     """They are read from the sites' own folders, so only a person who holds every file sees them."""
     from fedsynth.site.scoring import PAGE, verdict_in
 
-    verdicts = {site: verdict_in(results) for site, results in outcome.site_results.items()}
-    if verdicts:
-        console.print("\nEach site's verdict on disclosure risk, and its report. Both stay with it:")
-    for site, verdict in verdicts.items():
-        show_verdict(f"  {site}", verdict)
-        if (page := outcome.site_results[site] / PAGE).exists():
-            console.print(f"    {page}", style="dim")
-    if failed := [site for site, verdict in verdicts.items() if verdict.word == "fail"]:
-        console.print(f"Do not send this release: it fails at {', '.join(failed)}.", style="bold red")
+    if not any(outcome.site_results for outcome in outcomes):
+        console.print("\nEach site keeps its verdict on disclosure risk. Ask for them before you send a release.")
+        return
+    console.print("\nEach site's verdict on disclosure risk, and its report. Both stay with it:")
+    warnings = []
+    for outcome in outcomes:
+        if by_name:
+            console.print(outcome.out.name, style="bold")
+        verdicts = {site: verdict_in(results) for site, results in outcome.site_results.items()}
+        for site, verdict in verdicts.items():
+            show_verdict(f"  {site}", verdict)
+            if (page := outcome.site_results[site] / PAGE).exists():
+                console.print(f"    {page}", style="dim")
+        if failed := [site for site, verdict in verdicts.items() if verdict.word == "fail"]:
+            release = outcome.out.name if by_name else "this release"
+            warnings.append(f"Do not send {release}: it fails at {', '.join(failed)}.")
+    for warning in warnings:
+        console.print(warning, style="bold red")

@@ -1,6 +1,7 @@
 """fedsynth schedule, and fedsynth trigger"""
 
 import os
+import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -49,7 +50,8 @@ def schedule(
             raise Refusal(f'"{cron}" is no cron expression. "0 2 1 * *" means 02:00 on the first of a month.') from None
 
         def on_start(served: Served) -> None:
-            console.print(f"{allowed}\nReleases go to {releases}. To run now: fedsynth trigger {study}")
+            now = f"fedsynth trigger {shlex.quote(str(study))}"
+            console.print(f"{allowed}\nReleases go to {releases}. To run now: {now}")
             if not os.environ.get("PREFECT_API_URL"):
                 console.print(f"Prefect's UI: {served.url.removesuffix('/api')}, with the password {served.password}")
 

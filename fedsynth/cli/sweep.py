@@ -1,5 +1,6 @@
 """fedsynth sweep"""
 
+import math
 import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -13,6 +14,7 @@ from fedsynth.errors import Refusal
 from fedsynth.methods.catalogue import METHODS
 
 if TYPE_CHECKING:
+    from fedsynth.study.study import Study
     from fedsynth.tasks.comparing import SweepOutcome
     from fedsynth.tasks.sweep_plan import Variant
 
@@ -39,7 +41,8 @@ def sweep(
     sources, out = sources or [], out or unused_folder("fedsynth-sweep")
     if not resume:
         RunFolder(out).require_free_output()
-    if holdout is None and not load_study(sources, Overrides(data=data)).evaluation.holdout:
+    study = load_study(sources, Overrides(data=data))
+    if holdout is None and not study.evaluation.holdout:
         holdout = Evaluation().holdout
         console.print(
             f"The study holds nobody out, which leaves nothing to compare. The sweep holds out {holdout:.0%}."
@@ -47,6 +50,7 @@ def sweep(
     plan = sources, out, comma_list(epsilon), comma_list(method), Overrides(holdout=holdout, data=data)
     variants = variants_of(*plan)
     _show_cost(variants)
+    _warn_of_unapproved(study, variants)
     try:
         if not yes:
             confirm("Spend this?", abort=True)
@@ -80,15 +84,25 @@ def _show_cost(variants: "list[Variant]") -> None:
         console.print(f"  {site} will then stand at: {total}")
 
 
+def _warn_of_unapproved(study: "Study", variants: "list[Variant]") -> None:
+    """Only the sites know what they approved, and a refusal would come after the earlier runs have spent."""
+    approved = study.privacy.epsilon or math.inf
+    beyond = [variant.out.name for variant in variants if (variant.study.privacy.epsilon or math.inf) > approved]
+    if study.remote_sites and beyond:
+        console.print(
+            f"Sites that approved this study at epsilon {approved:g} will refuse {', '.join(beyond)}, and the sweep "
+            "will stop there. First have them approve it with the largest epsilon.",
+            style="yellow",
+        )
+
+
 def _show(outcome: "SweepOutcome", out: Path) -> None:
     from rich.table import Table
 
     from fedsynth.report.comparison_page import IMAGE_SCORES, ranked, scores_of
     from fedsynth.report.glossary import POOLED
 
-    for run in outcome.runs:
-        console.print(f"\n{run.out.name}", style="bold", end="")
-        show_verdicts(run)
+    show_verdicts(outcome.runs, by_name=True)
     shown = IMAGE_SCORES if scores_of(outcome.contenders) == IMAGE_SCORES else ("pair_error", "tstr_auroc")
     table = Table("Method", "Epsilon", *(POOLED[name][0] for name in shown), box=None)
     for contender in ranked(outcome.contenders):
