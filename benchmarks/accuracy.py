@@ -79,9 +79,14 @@ def results(options: argparse.Namespace, scratch: Path):
                 out = study.with_name(f"{method}-{epsilon}-{run}")
                 result = run_once(benchmark, with_method(study, method), out, Overrides(epsilon=epsilon))
                 yield dict(zip(SETTING, (label, method, epsilon, split), strict=True)) | result
-        for epsilon in options.epsilons if options.aim and benchmark.coded else []:
-            result = scored(benchmark, *peers.opendp_aim(options.aim, benchmark, epsilon, scratch / f"{name}{epsilon}"))
-            yield dict(zip(SETTING, (label, "AIM, OpenDP", epsilon, "pooled"), strict=True)) | result
+        peer, python, script = (
+            ("AIM, OpenDP", options.aim, "opendp_aim.py")
+            if benchmark.coded
+            else ("DP-CTGAN, smartnoise", options.dp_ctgan, "smartnoise_dp_ctgan.py")
+        )
+        for epsilon in options.epsilons if python else []:
+            result = scored(benchmark, *peers.synthesised(python, script, benchmark, epsilon))
+            yield dict(zip(SETTING, (label, peer, epsilon, "pooled"), strict=True)) | result
 
 
 def table_of(rows: list[dict]) -> str:
@@ -106,6 +111,7 @@ def main() -> None:
     parser.add_argument("--methods", type=listed, default="moments", help="such as moments,fed-gan:configuration=C")
     parser.add_argument("--runs", type=int, default=3, help="runs of each setting")
     parser.add_argument("--aim", type=Path, help="a Python with opendp[mbi], to run AIM on the coded tables too")
+    parser.add_argument("--dp-ctgan", type=Path, help="a Python with smartnoise-synth, to run it on the raw tables")
     parser.add_argument("--home", type=Path, default="build/benchmarks", help="FEDSYNTH_HOME for these runs")
     options = parser.parse_args()
 

@@ -2,6 +2,7 @@
 
 import subprocess
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import pandas as pd
 
@@ -25,11 +26,11 @@ RECORDED = pd.DataFrame(
 ).assign(sites="pooled", runs="recorded")
 
 
-def opendp_aim(python: Path, benchmark: Benchmark, epsilon: str, folder: Path) -> tuple[pd.DataFrame, float]:
-    """The synthetic table, and the CPU seconds of training."""
-    folder.mkdir(parents=True)
-    train, out = folder / "train.csv", folder / "synthetic.csv"
-    benchmark.train.to_csv(train, index=False)
-    command = [python, Path(__file__).with_name("opendp_aim.py"), train, out, epsilon, str(DELTA)]
-    seconds = float(subprocess.check_output(command, text=True).split()[-1])
-    return read_text(out), seconds
+def synthesised(python: Path, script: str, benchmark: Benchmark, epsilon: str) -> tuple[pd.DataFrame, float]:
+    """The table that a peer's script makes in its own Python, and the CPU seconds of its training."""
+    with TemporaryDirectory() as folder:
+        train, out = Path(folder, "train.csv"), Path(folder, "synthetic.csv")
+        benchmark.train.to_csv(train, index=False)
+        command = [python, Path(__file__).with_name(script), train, out, epsilon, str(DELTA)]
+        seconds = float(subprocess.check_output(command, text=True).split()[-1])
+        return read_text(out), seconds

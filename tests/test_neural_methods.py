@@ -117,7 +117,8 @@ def test_the_weights_learn_from_the_noisy_gradients_alone(start_run, monkeypatch
     for rows in (table(600), table(600).assign(treated="no")):
         federation = start_run({"site1": rows}, **study_of(method, 8)).federation
         torch.manual_seed(0)
-        in_clear = question.model_copy(update={"run": federation.run, "averaged": False})
+        # Without its noisy size, which is paid for apart, each site makes as many fakes.
+        in_clear = question.model_copy(update={"run": federation.run, "averaged": False, "count_rho": None})
         sent.append(federation.train(in_clear, Trained)["site1"].values)
     assert np.allclose(*sent, atol=1e-5)
 

@@ -64,4 +64,4 @@ def _gradient(learner: AnyLearner, start: Singles, rows: Rows) -> Singles:
         stepped.append(optimiser)
 
     with register_optimizer_step_post_hook(add_gradient):
-        return np.asarray(_training(learner, rows).step({"shared": start})[0] - start)
+        return np.asarray(_training(learner, rows).step({"shared": start, "counts": np.ones(1, np.float32)})[0] - start)

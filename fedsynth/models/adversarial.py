@@ -16,24 +16,28 @@ NEWEST = 0.01
 
 @dataclass(frozen=True)
 class Fakes:
-    """`rows` end with their conditions. `disobedience` is the cross-entropy of the states that those ask for."""
+    """`rows` end with their conditions. `penalty` is the part of the generator's loss that needs no critic."""
 
     rows: Tensor
-    disobedience: Tensor
+    penalty: Tensor
+
+
+def gumbel_noise(like: Tensor) -> Tensor:
+    return -(-torch.rand_like(like).clamp(1e-10, 1 - 1e-7).log()).log()
 
 
 def fakes(generator: Decoder, conditions: Tensor, latent: Tensor | None = None) -> Fakes:
+    """The penalty is the cross-entropy of the states that the conditions ask for."""
     blocks = generator.blocks
     logits, offsets = generator(generator.latent(len(conditions)) if latent is None else latent, conditions)
-    gumbel = -(-torch.rand_like(logits).clamp(1e-10, 1 - 1e-7).log()).log()
-    rows = torch.cat([blocks.log_softmax((logits + gumbel) / TEMPERATURE).exp(), offsets, conditions], 1)
+    rows = torch.cat([blocks.log_softmax((logits + gumbel_noise(logits)) / TEMPERATURE).exp(), offsets, conditions], 1)
     if generator.architecture.copies_condition or not conditions.shape[1]:
         return Fakes(rows, rows.new_zeros(()))
     return Fakes(rows, -(blocks.log_softmax(logits)[:, blocks.condition_states] * conditions).sum(1).mean())
 
 
 class Critic(nn.Module):
-    """Scores `pack` rows at once. Packs and the gradient penalty mix rows, so a private critic has neither."""
+    """Scores `pack` rows at once. Packs and the gradient penalty mix rows, so it cannot learn in private."""
 
     def __init__(self, layout: Layout, hidden: tuple[int, ...], pack: int) -> None:
         super().__init__()
@@ -60,9 +64,9 @@ class Critic(nn.Module):
         )
         return loss
 
-    def row_losses(self, real: Tensor, fake: Tensor) -> Tensor:
-        signs = torch.cat([real.new_full((len(real),), -1), fake.new_ones(len(fake))])
-        return nn.functional.softplus(signs * self(torch.cat([real, fake])))
+    def generator_loss(self, fake: Tensor) -> Tensor:
+        loss: Tensor = -self(fake).mean()
+        return loss
 
 
 def site_guesser(layout: Layout, sites: int) -> nn.Sequential:

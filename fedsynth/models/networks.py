@@ -37,10 +37,10 @@ def cores_shared_among(jobs: int = 2) -> Iterator[None]:
         torch.set_num_threads(before)
 
 
-def perceptron(widths: Sequence[int]) -> nn.Sequential:
+def perceptron(widths: Sequence[int], slope: float = 0.2) -> nn.Sequential:
     layers: list[nn.Module] = []
     for inputs, outputs in pairwise(widths):
-        layers += [nn.Linear(inputs, outputs), nn.LeakyReLU(0.2)]
+        layers += [nn.Linear(inputs, outputs), nn.LeakyReLU(slope)]
     return nn.Sequential(*layers[:-1]).to(device())
 
 
@@ -115,8 +115,8 @@ class Decoder(nn.Module):
             width = added + width * architecture.residual
         self.cosines = Cosines(architecture.layout)
         self.output = nn.Linear(width, self.blocks.width - self.cosines.saved)
-        shares = torch.tensor(architecture.layout.shares, device=device())
-        self._prior = shares.log().clamp(min=NEVER)
+        self.shares = torch.tensor(architecture.layout.shares, device=device())
+        self._prior = self.shares.log().clamp(min=NEVER)
         self.to(device())
 
     def forward(self, latent: Tensor, conditions: Tensor) -> tuple[Tensor, Tensor]:
@@ -158,9 +158,11 @@ def load_vector(vector: Singles, *networks: nn.Module) -> None:
         tensor.copy_(torch.tensor(vector[start:stop]).view_as(tensor))
 
 
-def adam(networks: Sequence[nn.Module], rate: float, betas: tuple[float, float] = (0.5, 0.9)) -> torch.optim.Adam:
+def adam(
+    networks: Sequence[nn.Module], rate: float, betas: tuple[float, float] = (0.5, 0.9), decay: float = 0.0
+) -> torch.optim.AdamW:
     parameters = [parameter for network in networks for parameter in network.parameters()]
-    return torch.optim.Adam(parameters, rate, betas, fused=True)
+    return torch.optim.AdamW(parameters, rate, betas, weight_decay=decay, fused=True)
 
 
 def descend(optimiser: torch.optim.Optimizer, loss: Tensor) -> None:

@@ -4,10 +4,10 @@ import numpy as np
 
 from fedsynth.federation.federation import State
 from fedsynth.federation.schedules import Schedule
-from fedsynth.models.adversarial import Critic
 from fedsynth.models.networks import Decoder, vector_of
 from fedsynth.models.neural import Decoders
 from fedsynth.site.learners.catalogue import GanLearner
+from fedsynth.site.learners.gan import critic_of
 
 # The share of the rounds after which generators enter the mean.
 SETTLING = 0.6
@@ -18,7 +18,7 @@ def averaged_gan(
 ) -> Decoders:
     """Without momentum the coordinator only passes the mean on; with it, it steps a GAN of its own."""
     generator = vector_of(Decoder(learner.decoder))
-    critic = [vector_of(Critic(learner.layout, learner.hidden, learner.pack))] if learner.critic == "shared" else []
+    critic = [vector_of(critic_of(learner))] if learner.critic == "shared" else []
     is_variance = Decoder(learner.decoder).variances()
 
     def advance(number: int, state: State) -> State:

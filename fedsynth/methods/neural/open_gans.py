@@ -134,7 +134,7 @@ def _generator_at_coordinator(schedule: Schedule, learner: GanLearner, steps: in
         load_vector(state["generator"], generator)
         made = fakes(generator, generator.blocks.conditions(context.rng.choice(len(shares), learner.batch, p=shares)))
         slopes = torch.tensor(schedule.average(number, {"fakes": made.rows.detach().cpu().numpy()}), device=device())
-        descend(optimiser, (made.rows * slopes.view_as(made.rows)).sum(1).mean() + made.disobedience)
+        descend(optimiser, (made.rows * slopes.view_as(made.rows)).sum(1).mean() + made.penalty)
         return {"generator": vector_of(generator)}
 
     return Decoders.one(

@@ -24,15 +24,14 @@ class PrivateGan(Method):
 
     def train(self, federation: Federation, encoding: Encoding, context: Context) -> Decoders:
         layout = measured_layout(federation, encoding, numbers=self.numbers, conditions=self.conditions)
-        plan, batch, count_rho = planned_noise(
+        plan, _, count_rho = planned_noise(
             federation, rho=federation.rho_left(), batch=self.batch, rounds=self.rounds, steps=self.steps
         )
         learner = GanLearner(
             decoder=Architecture(layout=layout, latent=16, hidden=(64,), residual=True, copies_condition=True),
             hidden=(64,),
-            batch=batch,
-            learning_rate=2e-3,
-            critic_steps=2,
+            batch=self.batch,
+            learning_rate=5e-3,
             private=plan,
         )
         return averaged_gan(Schedule(federation, learner, context.record, count_rho), learner, self.rounds)

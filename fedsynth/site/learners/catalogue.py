@@ -78,7 +78,6 @@ class GanLearner(NetworkLearner):
     generator: Placement | Literal["coordinator"] = "shared"
     critic: Placement = "shared"
     pack: Annotated[int, Field(ge=1, le=10)] = 1
-    critic_steps: Annotated[int, Field(ge=1, le=100)] = 1
     similarity: Similarity | None = None
 
     @model_validator(mode="after")
