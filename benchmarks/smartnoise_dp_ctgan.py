@@ -25,7 +25,7 @@ def main(train: str, out: str, epsilon: str, delta: str) -> None:
     began, model = time.process_time(), Synthesizer.create("dpctgan", epsilon=float(epsilon), delta=float(delta))
     model.fit(table, transformer=TableTransformer(encoders))
     print(time.process_time() - began)
-    whole = {name: 0 for name in table.select_dtypes("integer")}
+    whole = dict.fromkeys(table.select_dtypes("integer"), 0)
     model.sample(len(table)).round(whole).astype(table.dtypes).to_csv(out, index=False)
 
 

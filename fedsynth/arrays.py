@@ -1,9 +1,9 @@
 """Array types, and their form in messages."""
 
-import base64
 from typing import Annotated, Any
 
 import numpy as np
+import pybase64
 from numpy.typing import NDArray
 from pydantic import PlainSerializer, PlainValidator
 
@@ -19,7 +19,7 @@ MOST_SIDES, LONGEST_EMPTY = 8, 20_000
 
 
 def _pack(array: NDArray[Any]) -> dict[str, Any]:
-    return {"shape": array.shape, "data": base64.b64encode(array.tobytes()).decode()}
+    return {"shape": array.shape, "data": pybase64.b64encode_as_string(array.tobytes())}
 
 
 def _reader(dtype: str) -> PlainValidator:
@@ -29,7 +29,7 @@ def _reader(dtype: str) -> PlainValidator:
                 # An array without entries could have sides of any length.
                 if len(shape) > MOST_SIDES or not all(0 <= side <= max(len(data), LONGEST_EMPTY) for side in shape):
                     raise ValueError("must have the shape of its data")
-                array = np.frombuffer(base64.b64decode(data), dtype).reshape(shape)
+                array = np.frombuffer(pybase64.b64decode(data, validate=True), dtype).reshape(shape)
             case np.ndarray():
                 array = value.astype(dtype)
             case _:

@@ -8,10 +8,14 @@ from torch import Tensor, nn
 from fedsynth.models.layout import Layout
 from fedsynth.models.networks import Cosines, Decoder, perceptron
 
-TEMPERATURE = 0.2
+TEMPERATURE, NEARLY_ZERO_TEMPERATURE = 0.2, 0.005
 GRADIENT_PENALTY = 10.0
 # The weight of the newest generator in the running mean that a split GAN hands over.
-NEWEST = 0.01
+NEWEST = 0.015
+# With this slope a unit has no linear part, so it responds to links between columns from the first step.
+ABSOLUTE = -1.0
+# Adam's betas where gradients are noisy or late: momentum would make the two networks circle.
+NO_MOMENTUM = (0.0, 0.99)
 
 
 @dataclass(frozen=True)
@@ -22,18 +26,27 @@ class Fakes:
     penalty: Tensor
 
 
-def gumbel_noise(like: Tensor) -> Tensor:
+def _gumbel_noise(like: Tensor) -> Tensor:
     return -(-torch.rand_like(like).clamp(1e-10, 1 - 1e-7).log()).log()
 
 
-def fakes(generator: Decoder, conditions: Tensor, latent: Tensor | None = None) -> Fakes:
+def fakes(generator: Decoder, conditions: Tensor) -> Fakes:
     """The penalty is the cross-entropy of the states that the conditions ask for."""
     blocks = generator.blocks
-    logits, offsets = generator(generator.latent(len(conditions)) if latent is None else latent, conditions)
-    rows = torch.cat([blocks.log_softmax((logits + gumbel_noise(logits)) / TEMPERATURE).exp(), offsets, conditions], 1)
+    logits, offsets = generator(generator.latent(len(conditions)), conditions)
+    rows = torch.cat([blocks.log_softmax((logits + _gumbel_noise(logits)) / TEMPERATURE).exp(), offsets, conditions], 1)
     if generator.architecture.copies_condition or not conditions.shape[1]:
         return Fakes(rows, rows.new_zeros(()))
     return Fakes(rows, -(blocks.log_softmax(logits)[:, blocks.condition_states] * conditions).sum(1).mean())
+
+
+def anchored_fakes(generator: Decoder, latent: Tensor, conditions: Tensor, anchor: Tensor) -> Fakes:
+    """Rows as crisp as real ones, with the gradient of their chances. The penalty pulls their shares to `anchor`'s."""
+    logits, offsets = generator(latent, conditions)
+    chances = generator.blocks.log_softmax(logits).exp()
+    drawn = generator.blocks.log_softmax((logits.detach() + _gumbel_noise(logits)) / NEARLY_ZERO_TEMPERATURE).exp()
+    rows = torch.cat([drawn + chances - chances.detach(), offsets, conditions], 1)
+    return Fakes(rows, -anchor @ (chances.mean(0) + 1e-8).log())
 
 
 class Critic(nn.Module):

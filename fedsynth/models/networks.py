@@ -20,6 +20,7 @@ COPYING = 15.0
 COSINES = 196
 # Beside hundreds of pixels, a label of size one would hardly be heard.
 LABEL_GAIN = 4.0
+BETAS = (0.5, 0.9)
 
 
 def device() -> torch.device:
@@ -159,7 +160,7 @@ def load_vector(vector: Singles, *networks: nn.Module) -> None:
 
 
 def adam(
-    networks: Sequence[nn.Module], rate: float, betas: tuple[float, float] = (0.5, 0.9), decay: float = 0.0
+    networks: Sequence[nn.Module], rate: float, betas: tuple[float, float] = BETAS, decay: float = 0.0
 ) -> torch.optim.AdamW:
     parameters = [parameter for network in networks for parameter in network.parameters()]
     return torch.optim.AdamW(parameters, rate, betas, weight_decay=decay, fused=True)

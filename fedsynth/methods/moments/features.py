@@ -7,6 +7,7 @@ from fedsynth.methods.moments.margins import Margin, Margins
 from fedsynth.methods.moments.plan import Plan
 from fedsynth.methods.moments.targets import PairRounds
 from fedsynth.models.moment_losses import pair_means
+from fedsynth.models.smoothing import smooth_features
 
 # Bounds the entries of a pair round, and so the time that sites spend drawing noise.
 MOST_FEATURES = 600
@@ -35,10 +36,8 @@ def _principal_features(column: Margin, roughness: float) -> tuple[Floats, Float
     shares, bins = column.shares, column.ordered
     features = np.eye(len(shares))
     if bins:
-        # Neighbouring bins get similar features, which spends the budget on smooth links.
         place = 0.7 * (shares.cumsum() - shares / 2)[:bins] / shares[:bins].sum() + 0.3 * np.arange(bins) / bins
-        values, vectors = np.linalg.eigh(np.exp(-roughness * np.abs(place[:, None] - place)))
-        features[:bins, :bins] = vectors * np.sqrt(values.clip(0))
+        features[:bins, :bins] = smooth_features(place, roughness)
     # Rare states are lengthened a little: they add to the clip less than to the error.
     features *= (shares[:, None] + 0.02) ** -0.25
     features -= shares @ features

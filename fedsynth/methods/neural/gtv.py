@@ -14,7 +14,7 @@ from fedsynth.federation.federation import Federation, State
 from fedsynth.federation.schedules import Schedule
 from fedsynth.methods.method import Context, Method
 from fedsynth.methods.neural.preparation import Batch, Count, require_unmasked_replies
-from fedsynth.models.adversarial import NEWEST
+from fedsynth.models.adversarial import ABSOLUTE, NEWEST, NO_MOMENTUM
 from fedsynth.models.layout import Architecture, Layout
 from fedsynth.models.networks import Decoder, adam, descend, device, load_vector, perceptron, vector_of
 from fedsynth.models.neural import Decoders
@@ -24,7 +24,7 @@ from fedsynth.study.study import Study
 from fedsynth.tables.encoding import Encoding
 
 LATENT, HIDDEN, SITE_HIDDEN, FEATURES = 32, 64, 64, 32
-LEARNING_RATE = 4e-3
+LEARNING_RATE = 8e-3
 FEWEST_SHARED = 20
 
 
@@ -32,7 +32,7 @@ class Gtv(Method):
     private: ClassVar[bool] = False
     vertical: ClassVar[bool] = True
 
-    steps: Count = 2500
+    steps: Count = 1000
     batch: Batch = 400
 
     def check(self, study: Study) -> None:
@@ -84,8 +84,8 @@ class _Tops:
     def __init__(self, sites: int, batch: int, context: Context) -> None:
         self._sites, self._batch, self._context = sites, batch, context
         self.generator = nn.Sequential(nn.Linear(LATENT, HIDDEN), nn.ReLU()).to(device())
-        self.critic = perceptron([sites * FEATURES, 128, 1])
-        self._optimisers = adam([self.generator], LEARNING_RATE), adam([self.critic], LEARNING_RATE)
+        self.critic = perceptron([sites * FEATURES, 128, 1], ABSOLUTE)
+        self._optimisers = [adam([network], LEARNING_RATE, NO_MOMENTUM) for network in (self.generator, self.critic)]
 
     def first_state(self) -> State:
         slopes = np.zeros((self._sites, 2, 2 * self._batch, FEATURES), np.float32)

@@ -31,7 +31,7 @@ class PrivateGan(Method):
             decoder=Architecture(layout=layout, latent=16, hidden=(64,), residual=True, copies_condition=True),
             hidden=(64,),
             batch=self.batch,
-            learning_rate=5e-3,
+            learning_rate=8e-3,
             private=plan,
         )
         return averaged_gan(Schedule(federation, learner, context.record, count_rho), learner, self.rounds)

@@ -5,9 +5,9 @@ import torch
 from torch import Tensor, nn
 
 from fedsynth.arrays import Integers, Singles
-from fedsynth.models.adversarial import Critic, Fakes, fakes, site_guesser
-from fedsynth.models.networks import Decoder, adam, descend, device, load_vector, vector_of
-from fedsynth.models.private_adversarial import PrivateCritic, anchored_fakes
+from fedsynth.models.adversarial import NO_MOMENTUM, Critic, Fakes, anchored_fakes, fakes, site_guesser
+from fedsynth.models.networks import BETAS, Decoder, adam, descend, device, load_vector, vector_of
+from fedsynth.models.private_critic import PrivateCritic
 from fedsynth.privacy.private_gradients import PrivateGradients
 from fedsynth.queries.query import Rows
 from fedsynth.site.learners.batches import Batches
@@ -15,10 +15,9 @@ from fedsynth.site.learners.catalogue import GanLearner, Inputs
 from fedsynth.site.learners.distances import similarity_weight
 
 CONFUSION = 0.1
-# A noisy critic needs longer steps than the generator, to stay ahead of it.
-CRITIC_LEAD = 2
-# A noisy critic forgets, or old noise would pile up in it. Momentum would only make the two networks circle.
-PRIVATE_DECAY, PRIVATE_BETAS = 2.0, (0.0, 0.99)
+# A noisy critic forgets, or old noise would pile up in it.
+PRIVATE_DECAY = 0.5
+ANCHOR = 0.5
 FEWEST_FAKES, MOST_FAKES = 10, 20_000
 
 
@@ -38,12 +37,9 @@ class GanTraining:
         self._shared, self._own = ([net for net, place in placed if place == here] for here in ("shared", "site"))
         if kept is not None:
             load_vector(kept, *self._own)
-        rate = learner.learning_rate
-        if learner.private:
-            self._for_generator = adam([self._generator], rate, PRIVATE_BETAS)
-            self._for_critic = adam([self._critic], CRITIC_LEAD * rate, PRIVATE_BETAS, PRIVATE_DECAY)
-        else:
-            self._for_generator, self._for_critic = adam([self._generator], rate), adam([self._critic], rate)
+        betas, decay = (NO_MOMENTUM, PRIVATE_DECAY) if learner.private else (BETAS, 0.0)
+        self._for_generator = adam([self._generator], learner.learning_rate, betas)
+        self._for_critic = adam([self._critic], learner.learning_rate, betas, decay)
         self._private = learner.private and PrivateGradients(learner.private, [self._critic])
         pool = learner.similarity
         self.weight = similarity_weight(self._batches.states, learner.layout, pool) if pool else None
@@ -72,13 +68,15 @@ class GanTraining:
 
     def _fakes(self, counts: Singles) -> tuple[Fakes, Integers]:
         """In private, as many as the site's noisy size gives real rows: a surplus of either would bias the critic."""
-        as_rows = self._generator.blocks.conditions
+        generator, as_rows = self._generator, self._generator.blocks.conditions
         if plan := self._learner.private:
             count = int(np.clip(plan.rate * counts.sum(), FEWEST_FAKES, MOST_FAKES))
             conditions = self._batches.public_conditions(count)
-            return anchored_fakes(self._generator, as_rows(conditions)), conditions
+            return anchored_fakes(
+                generator, generator.latent(count), as_rows(conditions), ANCHOR * generator.shares
+            ), conditions
         conditions = self._batches.rare_conditions(self._learner.batch)
-        return fakes(self._generator, as_rows(conditions)), conditions
+        return fakes(generator, as_rows(conditions)), conditions
 
     def _train_both(self, counts: Singles, guesser: nn.Module | None) -> float:
         made, conditions = self._fakes(counts)
