@@ -2,9 +2,9 @@
 
 import secrets
 import time
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from functools import partial
+from multiprocessing.pool import ThreadPool
 from pathlib import Path
 from threading import Event
 
@@ -47,9 +47,10 @@ class NetworkedSites:
 
     def exchange(self, message: bytes) -> dict[str, bytes]:
         sites, given_up = self._study.remote_sites, Event()
-        with ThreadPoolExecutor(len(sites)) as pool:
+        # Unlike an executor, this pool lets Ctrl-C through while a request is still waiting.
+        with ThreadPool(len(sites)) as pool:
             try:
-                replies = list(pool.map(partial(self._ask, message, watcher(), given_up), sites))
+                replies = pool.map(partial(self._ask, message, watcher(), given_up), sites)
             finally:
                 given_up.set()
         if lost := [site for site, reply in zip(sites, replies, strict=True) if reply is None]:

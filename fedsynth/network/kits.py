@@ -2,12 +2,13 @@
 
 import hashlib
 import json
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, TypeVar
 
-from pydantic import Field, StringConstraints, ValidationError
+from pydantic import AfterValidator, Field, StringConstraints, ValidationError
 
 from fedsynth.errors import Refusal
 from fedsynth.home import home, private_folder, write_private
@@ -39,8 +40,14 @@ class Card(Record):
     identity: PublicKey
 
 
+def _bare_host(host: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9.-]+", host):
+        raise ValueError("must be a name or an IPv4 address, with no scheme or port, such as hub.example.org")
+    return host
+
+
 class Network(Record):
-    host: Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9.-]+$", max_length=253)]
+    host: Annotated[str, StringConstraints(max_length=253), AfterValidator(_bare_host)]
     port: Annotated[int, Field(ge=1, le=65535)]
     roster: dict[RemoteSiteName, PublicKey]
 

@@ -2,6 +2,8 @@
 
 import json
 import shutil
+import signal
+import subprocess
 import time
 
 import pandas as pd
@@ -39,6 +41,34 @@ def test_a_whole_run_crosses_the_network_and_the_marker_does_not(lab):
     for site in lab.sites.values():
         assert site.ledger().balance().committed.epsilon == 1 and not list(site.home.rglob("*.arrow"))
     assert "masked, noisy numbers" in lab.sites["oslo"].run("fedsynth", "site", "log")
+
+
+SEND_20_MB = """
+import signal
+signal.signal(signal.SIGINT, signal.default_int_handler)
+from pathlib import Path
+from fedsynth.federation.sites import connected
+from fedsynth.study.loading import Overrides, load_study
+with connected(load_study([Path("study.yaml")], Overrides())) as sites:
+    for _ in range(2):
+        print(*sites.exchange(bytes(20_000_000)).values(), flush=True)
+        input()
+"""
+
+
+def test_a_large_message_arrives_and_ctrl_c_does_not_wait_for_its_answer(lab):
+    with lab.coordinator.spawn("python", "-c", SEND_20_MB, stdin=subprocess.PIPE) as coordinator:
+        assert coordinator.stdout.readline().count("The request is malformed") == 3
+        lab.sites["oslo"].service.send_signal(signal.SIGSTOP)
+        try:
+            print(file=coordinator.stdin, flush=True)
+            time.sleep(2)
+            coordinator.send_signal(signal.SIGINT)
+            # The request itself would wait for 400 seconds.
+            assert "KeyboardInterrupt" in coordinator.communicate(timeout=60)[0]
+        finally:
+            coordinator.kill()
+            lab.sites["oslo"].service.send_signal(signal.SIGCONT)
 
 
 def test_sites_dial_one_port_and_listen_on_none(lab):
