@@ -15,6 +15,7 @@ from fedsynth.federation.schedules import Schedule
 from fedsynth.methods.catalogue import chosen_method
 from fedsynth.methods.method import Context
 from fedsynth.methods.neural.preparation import measured_layout
+from fedsynth.models.centring import Centring
 from fedsynth.models.layout import Architecture
 from fedsynth.models.model import Model, Provenance
 from fedsynth.models.model_folder import save_model
@@ -191,6 +192,23 @@ def test_a_point_mass_and_a_bell_get_modes_of_their_own():
     chosen, offsets = modes.encode(values, np.random.default_rng(0))
     assert modes.steps_at(offsets)[np.arange(5), chosen[:5]].tolist() == values[:5].tolist()
     assert chosen[5] == len(modes.means) and modes.deviations[chosen[0]] < 0.2
+
+
+def test_a_critic_sees_centred_rows_in_which_neighbouring_bins_are_alike(start_run):
+    doses = table().assign(dose=np.random.default_rng(0).integers(500, size=4000))
+    federation = start_run(dealt(doses, 2), **study_of("moments", "off")).federation
+    layout = measured_layout(federation, discover_schema(federation).encoding, numbers="bins", conditions="none")
+    seen = Centring(layout)(torch.eye(layout.width))
+    assert Centring(layout)(torch.tensor([layout.shares])).abs().max() < 1e-6
+    bins = seen[layout.starts[2] : -1]
+    assert len(bins) >= 10 and (bins[1:] - bins[0]).norm(dim=1).diff().min() > 0
+
+
+def test_private_gans_learn_a_link_that_no_site_shows_alone(start_run):
+    rows = table(6000)
+    tables = {"site1": rows[rows.ill == "no"], "site2": rows[rows.ill == "yes"][:900]}
+    made = trained(start_run(tables, **study_of({"name": "dpgan", "rounds": 60}, 8))).sample(4000, seed=0)
+    assert (made.ill == made.treated).mean() > 0.8
 
 
 def test_a_site_is_as_far_from_the_pool_as_its_labels_are(start_run):
