@@ -3,10 +3,12 @@
 import secrets
 import time
 from contextlib import ExitStack
-from functools import partial
+from functools import cached_property, partial
 from multiprocessing.pool import ThreadPool
 from pathlib import Path
 from threading import Event
+
+from nvflare.fuel.f3.cellnet.core_cell import CoreCell
 
 from fedsynth.errors import Refusal
 from fedsynth.federation.replies import replies_of
@@ -25,10 +27,14 @@ QUIET_SECONDS = 4.0
 class NetworkedSites:
     def __init__(self, study: Study) -> None:
         self._study, self._patience = study, study.wait_seconds
-        kit = Kit.of_coordinator()
-        kit.roster_of(study.remote_sites)
+        self._kit = Kit.of_coordinator()
+        self._kit.roster_of(study.remote_sites)
         self._exit = ExitStack()
-        self._cell = self._exit.enter_context(running_cell(f"{COORDINATOR}.{secrets.token_hex(8)}", kit))
+
+    @cached_property
+    def _cell(self) -> CoreCell:
+        """Dials with the first message, since NVFlare never stops a cell that is still dialling."""
+        return self._exit.enter_context(running_cell(f"{COORDINATOR}.{secrets.token_hex(8)}", self._kit))
 
     def ingest(self) -> Terms:
         """Each site reads its file in `check`, after it has found the study among those it approved."""
@@ -50,11 +56,13 @@ class NetworkedSites:
         # Unlike an executor, this pool lets Ctrl-C through while a request is still waiting.
         with ThreadPool(len(sites)) as pool:
             try:
-                replies = pool.map(partial(self._ask, message, watcher(), given_up), sites)
-            finally:
+                replies = pool.map(partial(self._ask, self._cell, message, watcher(), given_up), sites)
+            except BaseException:
+                self._patience = 0  # Tidying up must not wait all over again.
                 given_up.set()
+                raise
         if lost := [site for site, reply in zip(sites, replies, strict=True) if reply is None]:
-            self._patience = 0  # Tidying up must not wait all over again.
+            self._patience = 0
             raise Refusal(
                 f"Site {', '.join(lost)} did not answer. Have it run `fedsynth site start` and check its link."
                 if self._cell.is_cell_connected(HUB)
@@ -65,13 +73,13 @@ class NetworkedSites:
     def close(self) -> None:
         self._exit.close()
 
-    def _ask(self, message: bytes, watching: Watcher, given_up: Event, site: str) -> bytes | None:
+    def _ask(self, cell: CoreCell, message: bytes, watching: Watcher, given_up: Event, site: str) -> bytes | None:
         """Keep trying until the site has been silent for too long. A repeat costs a site nothing."""
         ticket, handed_in, heard, told = secrets.token_bytes(TICKET_BYTES), False, time.monotonic(), False
         while not given_up.is_set():
             # A lost request is soon repeated, and a large reply on a slow link gets longer with each try.
             seconds = min(QUIET_SECONDS + time.monotonic() - heard, RELAY_SECONDS)
-            reply = request(self._cell, HUB, site, ticket if handed_in else ticket + message, seconds)
+            reply = request(cell, HUB, site, ticket if handed_in else ticket + message, seconds)
             if reply is not None:
                 if reply.startswith(READY):
                     return reply.removeprefix(READY)

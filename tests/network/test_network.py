@@ -50,9 +50,12 @@ from pathlib import Path
 from fedsynth.federation.sites import connected
 from fedsynth.study.loading import Overrides, load_study
 with connected(load_study([Path("study.yaml")], Overrides())) as sites:
-    for _ in range(2):
-        print(*sites.exchange(bytes(20_000_000)).values(), flush=True)
-        input()
+    try:
+        for _ in range(2):
+            print(*sites.exchange(bytes(20_000_000)).values(), flush=True)
+            input()
+    finally:
+        sites.exchange(b"tidy up")
 """
 
 
@@ -64,8 +67,8 @@ def test_a_large_message_arrives_and_ctrl_c_does_not_wait_for_its_answer(lab):
             print(file=coordinator.stdin, flush=True)
             time.sleep(2)
             coordinator.send_signal(signal.SIGINT)
-            # The request itself would wait for 400 seconds.
-            assert "KeyboardInterrupt" in coordinator.communicate(timeout=60)[0]
+            # The request would wait for 400 seconds, and tidying up for 60.
+            assert "KeyboardInterrupt" in coordinator.communicate(timeout=45)[0]
         finally:
             coordinator.kill()
             lab.sites["oslo"].service.send_signal(signal.SIGCONT)
@@ -125,3 +128,8 @@ def test_a_foreign_certificate_or_another_sites_cannot_join(lab, tmp_path):
         oslo.stop()
         shutil.copytree(lab.coordinator.folder / "kits" / "oslo", kit, dirs_exist_ok=True)
         lab.start_site("oslo")
+
+
+def test_a_sweep_states_its_cost_and_asks(lab):
+    shown = lab.coordinator.run("timeout", "60", "fedsynth", "sweep", "study.yaml", succeeds=False)
+    assert "Together they cost: epsilon 1" in shown and "Nothing was spent" in shown
