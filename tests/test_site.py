@@ -145,6 +145,15 @@ def test_a_site_restored_from_an_old_backup_stops_the_run(tmp_path, home):
         run.federation.sum(RowCount(), rho=0.001)
 
 
+def test_a_ledger_restored_under_a_running_site_uses_no_mask_twice(run, home):
+    ledger = home / "sites" / "site1" / "ledger.db"
+    question = messages.AskSum(run=run.federation.run, query=RowCount(), rho=0.001, part="training")
+    backup = ledger.read_bytes()
+    assert b"words" in run.sites.exchange(messages.serialised(question))["site1"]
+    ledger.write_bytes(backup)
+    assert "has forgotten" in refusal(run, question)
+
+
 def test_a_run_that_the_holder_ended_elsewhere_gets_no_answer(run):
     folder = SiteFolder("site1")
     folder.delete_snapshot(run.record.id)

@@ -42,6 +42,7 @@ class Participation:
         self._trainer = Trainer(self._snapshot.parts["training"], self._terms, len(roster))
         self._offer: KeyOffer | None = None
         self._masks: Masks | None = None
+        self._answered = 0
 
     def reserve(self, request: messages.Reserve) -> messages.Reserved:
         if request.terms != self._terms:
@@ -60,6 +61,14 @@ class Participation:
     def answer(self, question: messages.AnyQuestion) -> bytes:
         if not may_ask(self._terms, question):
             raise Refusal(f"That is not a question of {self._terms.method.name}, the method of this run.")
+        # A ledger that is restored under a running site would draw new noise, and send it under a used mask.
+        if self._folder.ledger.rounds_answered(self._run) < self._answered:
+            raise Refusal("Its ledger has forgotten answers of this run, as after a restore. Abandon the run.")
+        reply = self._reply_to(question)
+        self._answered = self._folder.ledger.rounds_answered(self._run)
+        return reply
+
+    def _reply_to(self, question: messages.AnyQuestion) -> bytes:
         match question:
             case messages.AskSum():
                 return self._masked_sum(question)
