@@ -25,7 +25,7 @@ from fedsynth.database import Database
 from fedsynth.federation import embedded, run_folder
 from fedsynth.models.modes import Modes
 from fedsynth.models.networks import cores_shared_among
-from fedsynth.privacy import masking, noise
+from fedsynth.privacy import masking, noise, private_gradients
 from fedsynth.privacy.accounting import Allowance, Cost
 from fedsynth.privacy.private_gradients import PrivateGradients
 from fedsynth.privacy.thresholds import Threshold
@@ -106,6 +106,8 @@ class _Recorder:
             patch.setattr(owner, name, lambda *args, **options: wrapper(real, *args, **options))
 
         patch.setattr(embedded, "ThreadPoolExecutor", lambda _: ThreadPoolExecutor(1))
+        # Each row's jitter is secret and its own, so it is coupled like the batches: by leaving it out.
+        patch.setattr(private_gradients, "JITTER", 0)
         patch.setattr(run_folder, "secrets", SimpleNamespace(token_hex=lambda _: RUN, randbits=lambda _: 0))
         patch.setattr(masking, "X25519PrivateKey", self._seeded_keys(X25519PrivateKey))
         patch.setattr(folder, "Ed25519PrivateKey", self._seeded_keys(Ed25519PrivateKey))

@@ -11,6 +11,7 @@ from opacus import GradSampleModule
 from opacus.accountants.analysis.rdp import compute_rdp
 
 from fedsynth.models.networks import load_vector, perceptron
+from fedsynth.privacy import private_gradients
 from fedsynth.privacy.accounting import ORDERS, Allowance
 from fedsynth.privacy.private_gradients import PrivateGradients
 from fedsynth.privacy.subsampling import DpSgd
@@ -31,7 +32,8 @@ def gradient(rows, plan=QUIET, widths=(6, 8, 3)):
 
 
 @pytest.mark.filterwarnings("ignore:Full backward hook")
-def test_clipping_agrees_with_opacuss_gradients_of_single_rows():
+def test_clipping_agrees_with_opacuss_gradients_of_single_rows(monkeypatch):
+    monkeypatch.setattr(private_gradients, "JITTER", 0)
     rows = torch.randn(40, 6, generator=torch.Generator().manual_seed(1)) * torch.logspace(-2, 1, 40)[:, None]
     net = GradSampleModule(network(), loss_reduction="sum")
     (0.1 * net(rows).square().sum()).backward()
@@ -44,7 +46,16 @@ def test_clipping_agrees_with_opacuss_gradients_of_single_rows():
 @given(st.lists(st.floats(width=32), min_size=6, max_size=6))
 def test_no_row_moves_the_sum_by_more_than_one(row):
     others = torch.ones(3, 6)
-    assert (gradient(torch.cat([others, torch.tensor([row])])) - gradient(others)).norm() <= 1
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(private_gradients, "JITTER", 0)
+        assert (gradient(torch.cat([others, torch.tensor([row])])) - gradient(others)).norm() <= 1
+
+
+def test_chance_and_not_rounding_decides_a_row_at_a_kink():
+    net, rows = perceptron([2, 1, 1], slope=-1.0).cpu(), torch.ones(10_000, 2)
+    load_vector(np.array([1, -1, 1e-6, 100, 0], np.float32), net)
+    PrivateGradients(QUIET, [net]).set(lambda: net(rows)[:, 0])
+    assert net[0].bias.grad.abs() < 0.05 * len(rows)
 
 
 def test_an_empty_batch_still_gets_all_the_noise():

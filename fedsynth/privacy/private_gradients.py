@@ -15,6 +15,9 @@ from fedsynth.privacy.subsampling import DpSgd
 # A sum of several draws hides the gaps of floating-point noise (Holohan and Braghin, 2021), as in Opacus.
 DRAWS = 4
 LARGEST_NORM = 1e12
+# Rounding depends on a row's place in the batch. Crafted weights could make it decide other rows' gradients,
+# so what enters and leaves a layer is shaken, in secret, by far more than rounding does.
+JITTER = 0.01
 
 
 class PrivateGradients:
@@ -35,10 +38,12 @@ class PrivateGradients:
         """Give each parameter the noisy sum of the rows' gradients, each scaled to a norm of at most one."""
         seen: dict[nn.Module, tuple[Tensor, Tensor]] = {}
 
-        def remember(layer: nn.Module, inputs: tuple[Tensor], output: Tensor) -> None:
+        def remember(layer: nn.Module, inputs: tuple[Tensor], output: Tensor) -> Tensor:
             seen[layer] = inputs[0].detach(), output
+            return self._shaken(output)
 
-        hooks = [layer.register_forward_hook(remember) for layer in self._layers]
+        hooks = [layer.register_forward_pre_hook(lambda _, inputs: self._shaken(inputs[0])) for layer in self._layers]
+        hooks += [layer.register_forward_hook(remember) for layer in self._layers]
         try:
             losses = row_losses()
         finally:
@@ -55,6 +60,10 @@ class PrivateGradients:
             clipped = (slope * scales).nan_to_num(0.0, 0.0, 0.0)
             layer.weight.grad = clipped.T @ row.nan_to_num(0.0, 0.0, 0.0) + self._noise(layer.weight)
             layer.bias.grad = clipped.sum(0) + self._noise(layer.bias)
+
+    def _shaken(self, values: Tensor) -> Tensor:
+        shifts = torch.from_numpy(self._random.random(values.shape, np.float32) - 0.5).to(values.device)
+        return values.addcmul(values, shifts, value=2 * JITTER)
 
     def _noise(self, like: Tensor) -> Tensor:
         draws = self._random.standard_normal((DRAWS, *like.shape), np.float32).sum(0)
