@@ -1,13 +1,12 @@
 """fedsynth evaluate"""
 
-from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option
 
 from fedsynth.cli.display import comma_list, console, show_verdict
-from fedsynth.errors import Refusal
+from fedsynth.cli.outputs import numbered, require_new
 
 if TYPE_CHECKING:
     from fedsynth.evaluation.evidence import Evidence
@@ -35,10 +34,8 @@ def evaluate(
     from fedsynth.study.settings_file import validated
     from fedsynth.study.study import Evaluation
 
-    names = (Path(f"fedsynth-evaluation{f'-{number}' * (number > 1)}.html") for number in count(1))
-    out = out or next(path for path in names if not path.exists())
-    if out.exists():
-        raise Refusal(f"{out} exists, and is never overwritten. Choose another --out.")
+    out = out or next(path for path in numbered("fedsynth-evaluation", ".html") if not path.exists())
+    require_new(out)
     roles = {"target": target, "keys": comma_list(keys), "sensitive": comma_list(sensitive)}
     with console.status("comparing"):
         evidence = evaluate_files(Files(real, synthetic, holdout), validated(Evaluation, roles, "Options"), person)

@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 from typer import Argument, Option
 
 from fedsynth.cli.display import console
+from fedsynth.cli.outputs import require_new
 from fedsynth.errors import Refusal
 
 
@@ -27,8 +28,7 @@ def init(
 
     if not is_study_file(out):
         raise Refusal(f"The name of a study ends in .yaml, and {out} does not. Choose another --out.")
-    if out.exists():
-        raise Refusal(f"{out} exists, and is never overwritten. Choose another --out.")
+    require_new(out)
     study = load_study(sources, Overrides(), draft=True)
     if study.remote_sites:
         raise Refusal("A draft is made from data files, and this study's sites are on other machines.")

@@ -3,7 +3,6 @@
 import shlex
 from collections.abc import Sequence
 from importlib import import_module
-from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -11,6 +10,7 @@ from typer import Option
 
 from fedsynth.cli.display import console, show_verdict, showing_progress
 from fedsynth.cli.options import Data, Delta, Epsilon, MethodName, Sources
+from fedsynth.cli.outputs import numbered
 from fedsynth.errors import Refusal
 from fedsynth.methods.catalogue import chosen_method
 
@@ -46,8 +46,7 @@ def run(
 def unused_folder(stem: str) -> Path:
     from fedsynth.federation.run_folder import RunFolder
 
-    names = (Path(stem if number == 1 else f"{stem}-{number}") for number in count(1))
-    return next(path for path in names if not path.exists() and not RunFolder(path).record())
+    return next(path for path in numbered(stem) if not path.exists() and not RunFolder(path).record())
 
 
 def run_flow(sources: list[Path], out: Path, overrides: "Overrides", resume: bool = False) -> None:

@@ -7,6 +7,7 @@ from typer import Argument, Option
 
 import fedsynth
 from fedsynth.cli.display import console
+from fedsynth.cli.outputs import require_new
 from fedsynth.errors import Refusal
 
 
@@ -29,8 +30,7 @@ def sample(
             raise Refusal(f'--where takes COL=VALUE, not "{condition}".')
         if conditions.setdefault(name, value) != value:
             raise Refusal(f'--where gives "{name}" two values. Give one.')
-    if out.exists():
-        raise Refusal(f"{out} exists, and is never overwritten. Choose another --out.")
+    require_new(out)
     loaded = fedsynth.load(model)
     require_writable(out, rows, loaded.images)
     batches = loaded.batches(rows, conditions, seed)

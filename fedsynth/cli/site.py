@@ -9,7 +9,7 @@ from typer import Argument, Option, Typer, confirm
 
 from fedsynth.cli.display import console, log_line
 from fedsynth.cli.network import show_roster, wait_until_stopped
-from fedsynth.errors import Refusal
+from fedsynth.cli.outputs import require_new
 
 commands = Typer(help="Set up and run one site on its own machine.", no_args_is_help=True)
 
@@ -31,8 +31,8 @@ def init(
 
     validated(Card, {"name": name, "identity": bytes(32)}, "Site")
     card_file = site_file.with_name(f"{name}.card")
-    if existing := [path for path in (site_file, card_file) if path.exists()]:
-        raise Refusal(f"{existing[0]} exists, and is never overwritten. Use another folder.")
+    for path in (site_file, card_file):
+        require_new(path, "Use another folder.")
     card = Card(name=name, identity=SiteFolder(name).public_identity)
     card_file.write_text(card.model_dump_json(), encoding="utf-8")
     site_file.write_text(TEMPLATE.format(name=name), encoding="utf-8")
