@@ -1,4 +1,4 @@
-"""Runs the lab's study to its end, resuming as often as needed, and pauses before each round.
+"""Runs a study to its end, resuming as often as needed, and pauses before each round.
 
 It prints one line for each event and waits for a line in return. Each attempt is a forked process,
 so that it can be killed without paying for the imports again.
@@ -38,7 +38,7 @@ def stepping(exchange):
 
 def attempt(out):
     try:
-        synthesise([Path("study.yaml")], out, resume=RunFolder(out).record() is not None)
+        synthesise([Path(sys.argv[2])], out, resume=RunFolder(out).record() is not None)
     except Exception as error:
         pause(f"stopped {type(error).__name__}: {error}")
         os._exit(1)

@@ -11,10 +11,10 @@ from contextlib import closing, suppress
 import numpy as np
 import pandas as pd
 import pytest
-from network.lab import Lab, needs_namespaces
+from network.lab import SITES, Lab, needs_namespaces
 from studies import PATIENT_COLUMNS, dealt, patients
 
-from fedsynth.privacy.accounting import ORDERS
+from fedsynth.privacy.accounting import ORDERS, Cost
 
 pytestmark = [needs_namespaces, pytest.mark.slow]
 
@@ -111,11 +111,11 @@ def charges(site):
         return db.execute("SELECT run, sequence, part, curve FROM charges").fetchall()
 
 
-@pytest.mark.parametrize("kind", [CoordinatorKilled, SiteKilled, HubKilled, LinkCut, SiteDiskFull, CoordinatorDiskFull])
-def test_a_fault_at_every_round_costs_nothing(lab, kind):
-    fault, out, struck, stops = kind(lab), lab.coordinator.folder / kind.__name__, Counter(), 0
-    before = {name: charges(site) for name, site in lab.sites.items()}
-    command = ("python", "-m", "network.stepping_coordinator", out)
+def struck_at_every_round(fault, study):
+    """Returns the release's statement, its table, and the rounds struck."""
+    lab, name = fault.lab, type(fault).__name__
+    out, struck, stops = lab.coordinator.folder / f"{name}-{study}", Counter(), 0
+    command = ("python", "-m", "network.stepping_coordinator", out, f"{study}.yaml")
     with lab.coordinator.spawn(*command, stdin=subprocess.PIPE, stderr=None) as run:
         for line in run.stdout:
             event = line.removeprefix("EVENT ").strip()
@@ -132,11 +132,16 @@ def test_a_fault_at_every_round_costs_nothing(lab, kind):
             if strikes:
                 fault.while_in_flight()
     fault.repair()
-    print(f"{kind.__name__}: struck {struck.total()} times in {len(struck)} rounds; the run stopped {stops} times")
+    print(f"{name}: struck {struck.total()} times in {len(struck)} rounds; the run stopped {stops} times")
+    assert run.returncode == 0
+    return json.loads((out / "privacy.json").read_text()), pd.read_csv(out / "synthetic.csv"), struck
 
-    assert run.returncode == 0 and len(struck) >= 14
-    statement = json.loads((out / "privacy.json").read_text())
-    made = pd.read_csv(out / "synthetic.csv")
+
+@pytest.mark.parametrize("kind", [CoordinatorKilled, SiteKilled, HubKilled, LinkCut, SiteDiskFull, CoordinatorDiskFull])
+def test_a_fault_at_every_round_costs_nothing(lab, kind):
+    before = {name: charges(site) for name, site in lab.sites.items()}
+    statement, made, struck = struck_at_every_round(kind(lab), "study")
+    assert len(struck) >= 14
     assert len(made) == pytest.approx(9000, rel=0.1) and made.age.mean() == pytest.approx(65, abs=2)
     for name, site in lab.sites.items():
         new = [charge for charge in charges(site) if charge not in before[name]]
@@ -148,3 +153,21 @@ def test_a_fault_at_every_round_costs_nothing(lab, kind):
         assert dict(costs) == pytest.approx({"training": whole, "holdout": whole}, rel=1e-6)
         balance = site.ledger().balance()
         assert balance.committed == balance.spent and not list(site.home.rglob("*.arrow"))
+
+
+@pytest.mark.parametrize("kind", [CoordinatorKilled, SiteKilled, SiteDiskFull])
+def test_a_fault_at_every_round_of_training_costs_nothing(lab, kind):
+    study = {"sites": SITES, "name": "gan", "columns": PATIENT_COLUMNS, "method": {"name": "dpgan", "rounds": 3}}
+    for machine in lab.machines.values():
+        (machine.folder / "gan.yaml").write_text(json.dumps(study | {"evaluation": {"holdout": 0}, "wait_seconds": 6}))
+    for site in lab.sites.values():
+        file = site.folder / "site.yaml"
+        file.write_text(file.read_text().replace("[moments, independent]", "[moments, dpgan]"))
+        site.run("fedsynth", "site", "approve", "gan.yaml", "--yes")
+
+    statement, made, _ = struck_at_every_round(kind(lab), "gan")
+    assert len(made) == pytest.approx(9000, rel=0.1)
+    for site in lab.sites.values():
+        entries = [entry for entry in site.ledger().entries() if entry.run == statement["run"]]
+        spent = sum((entry.cost for entry in entries), Cost())
+        assert entries[-1].rounds == 3 and 0.9 < spent.epsilon(conversion_delta=1e-6) <= 1

@@ -62,7 +62,7 @@ def test_every_method_runs_across_machines(tmp_path):
         lab.close()
     for name in FEDERATED:
         made = pd.read_csv(lab.coordinator.folder / name / "synthetic.csv")
-        assert len(made) == 500 and made.age.between(18, 100).all(), name
+        assert len(made) == 500 and made.age.nunique() > 20 and made.diagnosis.nunique() == 4, name
         # After two rounds, a GAN's numbers are still anywhere within their modes.
         assert name.endswith(("-gan", "-tgan")) or made.age.mean() == pytest.approx(65, abs=8), name
 
