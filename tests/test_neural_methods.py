@@ -21,6 +21,7 @@ from fedsynth.models.model import Model, Provenance
 from fedsynth.models.model_folder import save_model
 from fedsynth.models.modes import Modes
 from fedsynth.models.networks import Decoder, vector_of
+from fedsynth.models.private_critic import PrivateCritic
 from fedsynth.privacy.private_gradients import PrivateGradients
 from fedsynth.site import messages
 from fedsynth.site.folder import SiteFolder
@@ -135,9 +136,9 @@ def test_an_open_gan_learns_the_link_and_its_model_opens_again(start_run, tmp_pa
     assert (loaded.sample(300, where={"ill": "yes"}).ill == "yes").all()
 
 
-@pytest.mark.parametrize("stop", [1, 4])
-def test_training_resumes_from_its_last_round_and_pays_for_each_once(tmp_path, stop):
-    study, changes = write_study(tmp_path, dealt(table(), 2), **study_of(PRIVATE[-1], 8)), []
+@pytest.mark.parametrize(("method", "stop"), [(PRIVATE[-1], 1), (PRIVATE[-1], 4), (PRIVATE[0], 4)])
+def test_training_resumes_from_its_last_round_and_pays_for_each_once(tmp_path, method, stop):
+    study, changes = write_study(tmp_path, dealt(table(), 2), **study_of(method, 8)), []
 
     def interrupt_once(name, value):
         changes.append(value)
@@ -208,7 +209,17 @@ def test_private_gans_learn_a_link_that_no_site_shows_alone(start_run):
     rows = table(6000)
     tables = {"site1": rows[rows.ill == "no"], "site2": rows[rows.ill == "yes"][:900]}
     made = trained(start_run(tables, **study_of({"name": "dpgan", "rounds": 60}, 8))).sample(4000, seed=0)
-    assert (made.ill == made.treated).mean() > 0.8
+    assert (made.ill == made.treated).mean() > 0.8 and (made.ill == "yes").mean() == pytest.approx(0.2, abs=0.07)
+
+
+def test_a_site_makes_as_many_fakes_as_it_has_real_rows_however_many_labels(start_run, monkeypatch):
+    batches, row_losses = [], PrivateCritic.row_losses
+    monkeypatch.setattr(PrivateCritic, "row_losses", lambda *a: batches.append(len(a[2]) / len(a[1])) or row_losses(*a))
+    columns = {"dose": COLUMNS["dose"], "ill": YES_NO | {"values": ["no", "yes", *map(str, range(400))]}}
+    rows = table(10_000).assign(dose=np.arange(10_000) % 500)
+    settings = study_of({"name": "fdp-ctgan", "rounds": 2, "batch": 2000}, 1) | {"columns": columns}
+    trained(start_run({"site1": rows[:8000], "site2": rows[8000:]}, **settings))
+    assert batches == pytest.approx([1] * 8, abs=0.25)
 
 
 def test_a_site_is_as_far_from_the_pool_as_its_labels_are(start_run):

@@ -40,7 +40,7 @@ class GradientAttack:
         )
 
     def evidence(self, trained: Singles) -> float:
-        """Adam's first step shows the sign of each noisy gradient. This is their log-likelihood ratio, nearly."""
+        """A first step shows the sign of each noisy gradient. This is their log-likelihood ratio, nearly."""
         return float(self._weights @ np.sign(self._start - trained))
 
 
@@ -59,8 +59,9 @@ def _gradient(learner: AnyLearner, start: Singles, rows: Rows) -> Singles:
     stepped: list[torch.optim.Optimizer] = []
 
     def add_gradient(optimiser: torch.optim.Optimizer, *_: Any) -> None:
-        for parameter in () if stepped else optimiser.param_groups[0]["params"]:
-            parameter.data += parameter.grad
+        for group in () if stepped else optimiser.param_groups:
+            for parameter in group["params"]:
+                parameter.data += parameter.grad
         stepped.append(optimiser)
 
     with register_optimizer_step_post_hook(add_gradient):

@@ -159,11 +159,9 @@ def load_vector(vector: Singles, *networks: nn.Module) -> None:
         tensor.copy_(torch.tensor(vector[start:stop]).view_as(tensor))
 
 
-def adam(
-    networks: Sequence[nn.Module], rate: float, betas: tuple[float, float] = BETAS, decay: float = 0.0
-) -> torch.optim.AdamW:
+def adam(networks: Sequence[nn.Module], rate: float, betas: tuple[float, float] = BETAS) -> torch.optim.Adam:
     parameters = [parameter for network in networks for parameter in network.parameters()]
-    return torch.optim.AdamW(parameters, rate, betas, weight_decay=decay, fused=True)
+    return torch.optim.Adam(parameters, rate, betas, fused=True)
 
 
 def descend(optimiser: torch.optim.Optimizer, loss: Tensor) -> None:

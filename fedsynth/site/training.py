@@ -12,7 +12,7 @@ from fedsynth.privacy.accounting import Allowance, Cost
 from fedsynth.privacy.noise import AVERAGE_UNITS, NoisePlan, add_noise
 from fedsynth.queries.query import Rows
 from fedsynth.site import messages
-from fedsynth.site.learners.catalogue import LocalTraining
+from fedsynth.site.learners.catalogue import GanLearner, LocalTraining
 from fedsynth.study.record import Record
 from fedsynth.study.study import Terms
 
@@ -89,7 +89,8 @@ class Trainer:
     def _counts(self, question: messages.AskRound, earlier: Kept | None) -> Floats:
         """The site's rows in each class, which weigh it. In private they are noisy, and counted when paid for."""
         layout, privacy = question.learner.layout, self._terms.privacy
-        by_class = len(layout.conditions) == 1
+        # A GAN needs only the total, which noise on many empty classes would inflate.
+        by_class = len(layout.conditions) == 1 and not isinstance(question.learner, GanLearner)
         size = layout.sizes[layout.conditions[0]] if by_class else 1
         if question.site_noise or (privacy.epsilon is not None and not question.count_rho):
             return earlier.counts if earlier else np.ones(size)

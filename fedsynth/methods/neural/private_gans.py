@@ -24,13 +24,13 @@ class PrivateGan(Method):
 
     def train(self, federation: Federation, encoding: Encoding, context: Context) -> Decoders:
         layout = measured_layout(federation, encoding, numbers=self.numbers, conditions=self.conditions)
-        plan, _, count_rho = planned_noise(
+        plan, batch, count_rho = planned_noise(
             federation, rho=federation.rho_left(), batch=self.batch, rounds=self.rounds, steps=self.steps
         )
         learner = GanLearner(
             decoder=Architecture(layout=layout, latent=16, hidden=(64,), residual=True, copies_condition=True),
             hidden=(64,),
-            batch=self.batch,
+            batch=batch,
             learning_rate=8e-3,
             private=plan,
         )

@@ -84,6 +84,8 @@ class GanLearner(NetworkLearner):
     def _rows_stay_apart_in_private(self) -> Self:
         if self.batch % self.pack or (self.private and (self.pack > 1 or self.similarity)):
             raise ValueError("packs must divide the batch, and a private GAN has neither packs nor similarity weights")
+        if self.private and self.generator == "coordinator":
+            raise ValueError("a private GAN makes its own fakes")
         if self.pack * (self.layout.width + len(self.layout.condition_states)) * self.hidden[0] > MOST_WEIGHTS:
             raise ValueError(f"a layer may have {MOST_WEIGHTS:,} weights")
         return self

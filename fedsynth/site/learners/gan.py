@@ -15,10 +15,8 @@ from fedsynth.site.learners.catalogue import GanLearner, Inputs
 from fedsynth.site.learners.distances import similarity_weight
 
 CONFUSION = 0.1
-# A noisy critic forgets, or old noise would pile up in it.
-PRIVATE_DECAY = 0.5
 ANCHOR = 0.5
-FEWEST_FAKES, MOST_FAKES = 10, 20_000
+FEWEST_FAKES, MOST_FAKES, MOST_FAKE_CELLS = 10, 20_000, 20_000_000
 
 
 def critic_of(learner: GanLearner) -> Critic | PrivateCritic:
@@ -37,9 +35,8 @@ class GanTraining:
         self._shared, self._own = ([net for net, place in placed if place == here] for here in ("shared", "site"))
         if kept is not None:
             load_vector(kept, *self._own)
-        betas, decay = (NO_MOMENTUM, PRIVATE_DECAY) if learner.private else (BETAS, 0.0)
-        self._for_generator = adam([self._generator], learner.learning_rate, betas)
-        self._for_critic = adam([self._critic], learner.learning_rate, betas, decay)
+        self._for_generator = adam([self._generator], learner.learning_rate, NO_MOMENTUM if learner.private else BETAS)
+        self._for_critic = adam([self._critic], learner.learning_rate)
         self._private = learner.private and PrivateGradients(learner.private, [self._critic])
         pool = learner.similarity
         self.weight = similarity_weight(self._batches.states, learner.layout, pool) if pool else None
@@ -68,15 +65,14 @@ class GanTraining:
 
     def _fakes(self, counts: Singles) -> tuple[Fakes, Integers]:
         """In private, as many as the site's noisy size gives real rows: a surplus of either would bias the critic."""
-        generator, as_rows = self._generator, self._generator.blocks.conditions
-        if plan := self._learner.private:
-            count = int(np.clip(plan.rate * counts.sum(), FEWEST_FAKES, MOST_FAKES))
-            conditions = self._batches.public_conditions(count)
-            return anchored_fakes(
-                generator, generator.latent(count), as_rows(conditions), ANCHOR * generator.shares
-            ), conditions
-        conditions = self._batches.rare_conditions(self._learner.batch)
-        return fakes(generator, as_rows(conditions)), conditions
+        generator, plan = self._generator, self._learner.private
+        if not plan:
+            chosen = self._batches.rare_conditions(self._learner.batch)
+            return fakes(generator, generator.blocks.conditions(chosen)), chosen
+        most = min(MOST_FAKES, MOST_FAKE_CELLS // generator.blocks.width)
+        count = int(np.clip(plan.rate * counts.sum(), FEWEST_FAKES, most))
+        chosen, anchor = self._batches.public_conditions(count), ANCHOR * generator.shares
+        return anchored_fakes(generator, generator.latent(count), generator.blocks.conditions(chosen), anchor), chosen
 
     def _train_both(self, counts: Singles, guesser: nn.Module | None) -> float:
         made, conditions = self._fakes(counts)
@@ -88,14 +84,15 @@ class GanTraining:
         return loss.item()
 
     def _train_critic(self, fake: Tensor, conditions: Integers) -> None:
-        critic = self._critic
+        critic, learner = self._critic, self._learner
         if isinstance(critic, Critic):
             descend(self._for_critic, critic.wasserstein_loss(self._batches.meeting(conditions), fake))
             return
-        assert self._private
+        assert self._private and learner.private
         real = self._batches.rows(self._private.batch(len(self._batches)))
         self._private.set(lambda: critic.row_losses(real, fake))
-        self._for_critic.step()
+        noise = learner.private.multiplier
+        critic.optimiser(learner.learning_rate, noise=noise, usual_batch=learner.batch, own_batch=len(fake)).step()
 
     def _judge(self, fake: Tensor) -> tuple[Singles, float]:
         """Train the critic on the coordinator's rows, and say how each should change."""

@@ -33,17 +33,18 @@ class SplitGanTraining:
         counts = np.bincount(self._batches.states[self._shared_rows].ravel(), minlength=len(self._generator.shares))
         self._anchor = torch.tensor(ANCHOR * counts / max(1, len(self._shared_rows))).to(self._generator.shares)
         self._critic = perceptron([end.decoder.layout.width, 2 * learner.features, learner.features])
+        self._settled = vector_of(self._generator)
         if kept is not None:
-            load_vector(kept, self._generator, self._critic)
+            self._settled, weights = np.split(kept.copy(), [len(self._settled)])
+            load_vector(weights, self._generator, self._critic)
         self._optimisers = (
             adam([self._critic], learner.learning_rate, NO_MOMENTUM),
             adam([self._generator], learner.learning_rate, NO_MOMENTUM),
         )
-        self._settled = vector_of(self._generator)
         self._forward: tuple[Tensor, Tensor, Tensor] | None = None
 
     def kept(self) -> Singles:
-        return vector_of(self._generator, self._critic)
+        return np.concatenate([self._settled, vector_of(self._generator, self._critic)])
 
     def step(self, inputs: Inputs) -> tuple[Singles, float]:
         if "hand over" in inputs:
