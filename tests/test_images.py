@@ -107,7 +107,7 @@ def test_a_handful_of_images_gives_a_model(tmp_path):
         ({"name": "fed-cvae", "rounds": 4, "batch": 20}, "off"),
         ({"name": "sgde", "rounds": 3, "steps": 25, "batch": 100}, 50),
         ({"name": "dpd-fvae", "rounds": 8, "steps": 10, "batch": 100}, 50),
-        ({"name": "fed-gan", "rounds": 12, "batch": 50, "width": 32}, "off"),
+        ({"name": "fed-gan", "rounds": 24, "batch": 50, "width": 32}, "off"),
     ],
     ids=lambda value: isinstance(value, dict) and value["name"],
 )

@@ -236,7 +236,7 @@ def test_gtv_links_columns_held_at_different_sites_and_shows_no_key(start_run, h
     people = table(1500).assign(key=[f"Zqx{number}" for number in range(1500)])
     tables = {"site1": people[["key", "ill"]][100:], "site2": people[["dose", "ill", "treated", "key"]][::-1][50:]}
     vertical = {"site1": ["ill"], "site2": ["treated", "dose"]}
-    settings = study_of({"name": "gtv", "steps": 250, "batch": 100}, "off", vertical=vertical)
+    settings = study_of({"name": "gtv", "steps": 600, "batch": 100}, "off", vertical=vertical)
     run = start_run(tables, **settings | {"privacy": {"epsilon": "off", "person": "key"}})
     model = trained(run)
 
