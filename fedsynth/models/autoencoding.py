@@ -4,6 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from fedsynth.models.centring import Centring
 from fedsynth.models.layout import Architecture
 from fedsynth.models.networks import Cosines, Decoder, perceptron
 
@@ -16,7 +17,9 @@ INDEPENDENT_PIXELS = 300
 def encoder_for(decoder: Architecture, hidden: tuple[int, ...]) -> nn.Sequential:
     layout, cosines = decoder.layout, Cosines(decoder.layout)
     inputs = layout.width - cosines.saved + len(layout.condition_states)
-    return nn.Sequential(cosines, perceptron([inputs, *hidden, 2 * decoder.latent]))
+    return nn.Sequential(
+        cosines if layout.images else Centring(layout), perceptron([inputs, *hidden, 2 * decoder.latent])
+    )
 
 
 def row_losses(encoder: nn.Module, decoder: Decoder, rows: Tensor) -> Tensor:

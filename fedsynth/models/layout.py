@@ -79,6 +79,13 @@ class Layout(Record):
             raise ValueError("a classifier predicts one column of labels, from bins")
         return len(self.condition_states) - 1
 
+    def quantiles(self, column: int) -> Floats:
+        """Where each of the column's ordered states lies among its values. Labels have none."""
+        modes = self.modes.get(column)
+        values = np.array(modes.means) if modes else np.arange(self.encoding.codings[column].ordered)
+        order, shares = values.argsort(), np.array(self.shares[self.starts[column] :][: len(values)])
+        return np.asarray((shares[order].cumsum()[order.argsort()] - shares / 2) / max(shares.sum(), 1e-9))
+
     def encode(self, table: pa.Table, rng: np.random.Generator) -> tuple[Integers, Singles]:
         """Each row's state in every block, counted through all blocks, and its offsets."""
         states, offsets = self.encoding.encode(table), np.zeros((table.num_rows, len(self.modes)), np.float32)
@@ -122,6 +129,7 @@ class Architecture(Record):
     hidden: Widths
     residual: bool = False  # CTGAN's blocks, with batch normalisation
     copies_condition: bool = False  # instead of having to learn to
+    roughness: Annotated[float, Field(gt=0, le=1000)] | None = None  # if set, neighbouring bins get similar logits
 
     @model_validator(mode="after")
     def _fits_in_memory(self) -> Self:

@@ -13,6 +13,7 @@ from torch import Tensor, nn
 from fedsynth.arrays import Flags, Integers, Singles
 from fedsynth.models.cosines import cosine_basis
 from fedsynth.models.layout import Architecture, Layout
+from fedsynth.models.smoothing import smooth_features
 
 NEVER = -1e4
 COPYING = 15.0
@@ -21,6 +22,8 @@ COSINES = 196
 # Beside hundreds of pixels, a label of size one would hardly be heard.
 LABEL_GAIN = 4.0
 BETAS = (0.5, 0.9)
+# Smoothing takes the square of a column's states, in time and memory.
+MOST_SMOOTHED = 64
 
 
 def device() -> torch.device:
@@ -73,6 +76,26 @@ def _basis(shape: tuple[int, int, int]) -> Tensor:
     return torch.tensor(cosine_basis(shape, COSINES), dtype=torch.float32, device=device())
 
 
+class Smoothing(nn.Module):
+    """Mixes the neighbouring states of each ordered column. It has nothing to train."""
+
+    def __init__(self, layout: Layout, roughness: float | None) -> None:
+        super().__init__()
+        self.spans: list[tuple[int, int]] = []
+        self._mixings: list[Tensor] = []
+        for column, start in enumerate(layout.starts.tolist()):
+            if roughness and 0 < len(places := layout.quantiles(column)) <= MOST_SMOOTHED:
+                self.spans.append((start, start + len(places)))
+                self._mixings.append(torch.tensor(smooth_features(places, roughness), device=device()).float())
+
+    def forward(self, rows: Tensor) -> Tensor:
+        if not self.spans:
+            return rows
+        parts = list(rows.tensor_split([end for span in self.spans for end in span], 1))
+        parts[1::2] = [part @ mixing for part, mixing in zip(parts[1::2], self._mixings, strict=True)]
+        return torch.cat(parts, 1)
+
+
 class Blocks:
     """Arithmetic on all of a layout's one-hot blocks at once."""
 
@@ -115,6 +138,7 @@ class Decoder(nn.Module):
             self.hidden.append(nn.Sequential(nn.Linear(width, added), *normalisation, nn.ReLU()))
             width = added + width * architecture.residual
         self.cosines = Cosines(architecture.layout)
+        self.smoothing = Smoothing(architecture.layout, architecture.roughness)
         self.output = nn.Linear(width, self.blocks.width - self.cosines.saved)
         self.shares = torch.tensor(architecture.layout.shares, device=device())
         self._prior = self.shares.log().clamp(min=NEVER)
@@ -127,7 +151,7 @@ class Decoder(nn.Module):
         for layer in self.hidden:
             values = torch.cat([layer(values), values], 1) if self.architecture.residual else layer(values)
         output = self.output(values)
-        logits = output[:, : self.blocks.states] + self._prior
+        logits = self.smoothing(output[:, : self.blocks.states]) + self._prior
         if self.architecture.copies_condition:
             logits = logits.index_add(1, self.blocks.condition_states, conditions, alpha=COPYING)
         offsets = output[:, self.blocks.states :]

@@ -31,6 +31,7 @@ from fedsynth.study.study import Study
 from fedsynth.tables.encoding import Encoding
 
 MOMENTUM = 0.5
+ROUGHNESS = 2.0
 # Under site-level privacy, the noise along the mean update may be this large beside it.
 MOST_NOISE = 0.25
 
@@ -68,7 +69,7 @@ class PrivateVae(Vae):
 
     def _learner(self, layout: Layout, **settings: Any) -> VaeLearner:
         hidden = (64 if layout.images else 32,)
-        decoder = Architecture(layout=layout, latent=8, hidden=hidden, copies_condition=True)
+        decoder = Architecture(layout=layout, latent=8, hidden=hidden, copies_condition=True, roughness=ROUGHNESS)
         return VaeLearner(decoder=decoder, hidden=hidden, learning_rate=1e-2, **{"batch": self.batch, **settings})
 
     def _with_dp_sgd(self, federation: Federation, layout: Layout, context: Context, **placement: Any) -> Schedule:
