@@ -1,38 +1,11 @@
 """The page of one data holder: exact evidence, which stays with it."""
 
-from dataclasses import dataclass
-
 from fedsynth.evaluation.evidence import Evidence
 from fedsynth.evaluation.verdict import FALSE_ALARMS, alarms
-from fedsynth.privacy.accounting import Guarantee
-from fedsynth.privacy.ledger import Part
 from fedsynth.report.charts import Point, Scatter, exactly
 from fedsynth.report.pages import rendered
+from fedsynth.report.part_in_run import PartInRun
 from fedsynth.report.uses import exact_uses
-from fedsynth.study.sites import Sharing
-from fedsynth.study.study import Terms
-
-
-@dataclass(frozen=True)
-class Departure:
-    """One answer that left a site. `share` is of the run's budget, and None if the answer is outside it."""
-
-    time: str
-    part: Part
-    what: str
-    share: float | None
-    content: str
-
-
-@dataclass(frozen=True)
-class PartInRun:
-    """A site's own account of a run."""
-
-    terms: Terms
-    sharing: Sharing
-    assumptions: list[str]
-    cumulative: Guarantee
-    departures: list[Departure]
 
 
 def holder_page(title: str, evidence: Evidence, run: PartInRun | None = None) -> str:

@@ -5,11 +5,36 @@ import math
 
 from fedsynth.errors import quoted
 from fedsynth.privacy.ledger import MASKED_SUM, WITHOUT_ROWS, Entry, Ledger
-from fedsynth.report.glossary import SUMS
-from fedsynth.report.holder_page import Departure, PartInRun
+from fedsynth.report.part_in_run import Departure, PartInRun
 from fedsynth.report.statement import assumptions_of
 from fedsynth.study.sites import Sharing
 from fedsynth.study.study import Terms
+
+# What a ledger's entry means to someone who has not read the code.
+SUMS = {
+    "row count": "the number of rows",
+    "cell kinds": "how many cells are numbers, dates or text",
+    "decimal places": "how many decimal places numbers have",
+    "histograms": "histograms of numbers and dates",
+    "vocabulary counts": "counts of labels from a public list",
+    "column counts": "counts of each column's values",
+    "grouped counts": "coarse tables of one or two columns",
+    "pair products": "sums that show how two columns are linked",
+    "triple products": "sums that show how three columns are linked",
+    "leaf counts": "counts of values within the groups of rows that a tree forms",
+    "candidate scores": "how well candidate tables match the rows",
+    "GAN training": "a GAN's weights or gradients, or rows that it made",
+    "split GAN training": "a critic's features of single rows, gradients, and the site's part of a generator",
+    "VAE training": "a VAE's weights",
+    "distances training": "how far the site's columns are from the pool's",
+    "image norms": "how far images are from a few centres",
+    "image sums": "sums of groups of images",
+    "image scatters": "sums that show how images vary",
+    "image tones": "how bright pixels are",
+    "classifier training": "a classifier's weights",
+    "accuracy": "how often a classifier is right",
+    "predictions": "how often a model of the synthetic table is right",
+}
 
 
 def part_in_run(ledger: Ledger, run: str, terms: Terms, sharing: Sharing, sites: int) -> PartInRun:
