@@ -21,6 +21,7 @@ from fedsynth.evaluation import distances
 from fedsynth.evaluation.evidence import evidence_of
 from fedsynth.evaluation.quiet import quietly
 from fedsynth.evaluation.regressions import interval_overlap, pmse_ratio
+from fedsynth.report.holder_page import holder_page
 
 NUMBERS = ["age", "systolic", "cholesterol", "icu_days"]
 LABELS = [name for name in COLUMNS if name not in NUMBERS]
@@ -161,3 +162,9 @@ def test_what_cannot_be_computed_says_so_and_stays_out_of_means():
     assert {"tvd3", "avg_jsd", "cio", "correlation_difference", "tstr", "membership"} <= evidence.gaps.keys()
     assert "held-out" in evidence.why_not("tstr_r2") and "no keys" in evidence.why_not("real_k_anonymity")
     assert not evidence.scores.keys() & evidence.gaps.keys()
+
+
+def test_a_score_that_is_no_number_does_not_cost_a_holder_the_page():
+    evidence = evidence_of(comparison(REAL[:200], MADE[:200]))
+    evidence.scores["cio"] = float("nan")
+    assert ">undefined<" in holder_page("A table", evidence)

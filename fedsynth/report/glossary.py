@@ -75,6 +75,8 @@ STAGES = {
 
 
 def figure(value: float) -> str:
+    if not math.isfinite(value):
+        return "undefined"
     return f"{value:,.0f}" if value == round(value) or abs(value) >= 100 else f"{value:.3f}"
 
 
