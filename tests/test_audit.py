@@ -81,7 +81,7 @@ def test_halved_noise_fails_the_command(monkeypatch):
         (faults.uncapped_person, {"privacy": PEOPLE, "sites": 3}, 20),
         (faults.skipped_clip, {"method": "moments"}, 30),
         (faults.skipped_clip, {"method": "sgde"}, 100),
-        (faults.halved_noise, {"method": "dpd-fvae"}, 250),
+        (faults.halved_noise, {"method": "fdp-ctgan"}, 150),
     ],
 )
 def test_a_planted_fault_refutes_the_claim(monkeypatch, fault, study, trials):
