@@ -2,7 +2,6 @@
 
 import os
 import signal
-import socket
 import subprocess
 import sys
 from threading import Event
@@ -12,6 +11,7 @@ from typer import Option
 
 from fedsynth.cli.display import console
 from fedsynth.errors import Refusal
+from fedsynth.ports import require_free_port
 
 
 def ui(
@@ -24,7 +24,7 @@ def ui(
     settings = TrackingSettings.find()
     host, port = settings.ui.host, port or settings.ui.port
     if not settings.is_server:
-        _require_free(host, port)
+        require_free_port(host, port, "Choose another --port.", ipv6=":" in host)
     page = f"/#/experiments/{open_experiment(settings)[1]}/runs"
     if settings.is_server:
         console.print(f"Open {settings.uri.rstrip('/')}{page}")
@@ -39,13 +39,6 @@ def ui(
             "workers": 1,
         }
     )
-
-
-def _require_free(host: str, port: int) -> None:
-    try:
-        socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET).close()
-    except OSError as error:
-        raise Refusal(f"Cannot listen on {host}:{port}: {error.strerror}. Choose another --port.") from None
 
 
 def _serve(options: dict[str, object]) -> None:
