@@ -19,6 +19,7 @@ from fedsynth.flows.synthesis import synthesise
 from fedsynth.methods.catalogue import chosen_method
 from fedsynth.methods.method import Context
 from fedsynth.models.classifiers import ExactPredictions, image_classifier, image_inputs, trained_on_images
+from fedsynth.models.gaussian_images import GaussianImages
 from fedsynth.models.model import Model, Provenance
 from fedsynth.models.model_folder import save_model
 from fedsynth.models.networks import vector_of
@@ -26,7 +27,7 @@ from fedsynth.queries.images import Clusters, ClusterScatters, ClusterSums, Resi
 from fedsynth.queries.query import Rows
 from fedsynth.study.images import Images
 from fedsynth.tables.cells import as_cells
-from fedsynth.tables.pixels import with_pixels
+from fedsynth.tables.pixels import TONE_EDGES, with_pixels
 from fedsynth.tasks.tracking import open_experiment
 from fedsynth.tasks.tracking_settings import TrackingSettings
 
@@ -73,6 +74,18 @@ def test_clips_follow_the_images_at_skewed_sites_and_in_colour(tmp_path, contras
     assert (told_by_direction(made["x"]) == made["y"]).mean() > 0.9
     assert made["x"].mean((0, 1, 2)) == pytest.approx(x.mean((0, 1, 2)), abs=8)
     assert made["x"].std((0, 1, 2))[0] == pytest.approx(x.std((0, 1, 2))[0], rel=0.35)
+
+
+@pytest.mark.parametrize(("sigmas", "white"), [(4, 0), (10, 0.1)])
+def test_noise_in_an_empty_tone_does_not_speckle_faint_images(sigmas, white):
+    rng, axes = np.random.default_rng(0), np.eye(120, dtype=np.float32)
+    faint = GaussianImages(
+        np.full((12, 10, 1), 0.4, np.float32), axes, np.ones((1, 1)), 0 * axes[None, :1], axes[None, None] / 40, None
+    )
+    measured = np.histogram(rng.normal(102, 5, 10_000), TONE_EDGES)[0] / 10_000 * (1 - white)
+    measured[-1] = sigmas * 0.01
+    made = faint.toned(measured[None], 0.01, rng).paint(np.zeros(500, int), rng)
+    assert (made > 200).mean() == pytest.approx(white, rel=0.2)
 
 
 @pytest.mark.parametrize("method", [{"name": "moments"}, {"name": "dpd-fvae", "rounds": 1, "steps": 1}])

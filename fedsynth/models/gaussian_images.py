@@ -20,7 +20,9 @@ BEND, KNOTS = 0.05, 4
 VALUES_AT_ONCE = 1_000_000
 TONE_STEPS = 1024
 DARKEST, BRIGHTEST = -0.5, 1.5
-IMAGES_FOR_TONES, CLEARLY_OTHER = 2000, 3.0
+IMAGES_FOR_TONES = 2000
+# In sigmas. Most tones of a faint image are empty, and one that noise lets in would speckle every image.
+CLEARLY_OTHER, CLEARLY_NEW = 3.0, 5.0
 
 
 @dataclass(frozen=True)
@@ -55,7 +57,8 @@ class GaussianImages:
         for channel, measured in enumerate(histograms):
             shares = np.bincount(steps[..., channel].ravel(), minlength=TONE_STEPS) / steps[..., channel].size
             own = np.histogram(untoned, TONE_EDGES, weights=shares)[0]
-            wanted = np.where(abs(measured - own) > CLEARLY_OTHER * sigma, measured.clip(0), own) + 1e-9
+            clear = abs(measured - own) > np.where(own > 0, CLEARLY_OTHER, CLEARLY_NEW) * sigma
+            wanted = np.where(clear, measured.clip(0), own) + 1e-9
             tones.append(np.interp(shares.cumsum() - shares / 2, np.cumsum([0, *wanted]) / wanted.sum(), TONE_EDGES))
         return replace(self, tones=np.array(tones).clip(0, 255).astype(np.uint8))
 
