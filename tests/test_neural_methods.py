@@ -4,6 +4,7 @@ import json
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 import torch
 from studies import approved_run, dealt, write_study
@@ -28,7 +29,9 @@ from fedsynth.site.folder import SiteFolder
 from fedsynth.site.learners.catalogue import DistanceLearner, VaeLearner
 from fedsynth.site.learners.distances import column_distances
 from fedsynth.site.messages import SiteNoise, Trained
+from fedsynth.site.pseudonyms import pseudonyms
 from fedsynth.study.loading import Overrides, load_study
+from fedsynth.tables.cells import as_cells
 from fedsynth.tables.numbers import NumberScale
 from fedsynth.tables.quantities import QuantityCoding
 
@@ -232,8 +235,9 @@ def test_a_site_is_as_far_from_the_pool_as_its_labels_are(start_run):
     assert column_distances(only_the_ill, layout)[0] == pytest.approx(np.sqrt(divergence), abs=1e-3)
 
 
-def test_gtv_links_columns_held_at_different_sites_and_shows_no_key(start_run, home):
-    people = table(1500).assign(key=[f"Zqx{number}" for number in range(1500)])
+def test_gtv_links_columns_held_at_different_sites_and_shows_no_key(start_run):
+    marker = "zqx-marker-person"  # Long, or the journal's random bytes would hold it by chance.
+    people = table(1500).assign(key=[f"{marker}{number}" for number in range(1500)])
     tables = {"site1": people[["key", "ill"]][100:], "site2": people[["dose", "ill", "treated", "key"]][::-1][50:]}
     vertical = {"site1": ["ill"], "site2": ["treated", "dose"]}
     settings = study_of({"name": "gtv", "steps": 600, "batch": 100}, "off", vertical=vertical)
@@ -242,7 +246,16 @@ def test_gtv_links_columns_held_at_different_sites_and_shows_no_key(start_run, h
 
     assert agreement(model) > 0.65 and round(run.federation.noisy_rows()) == 1350
     assert not model.sample(500).isna().any(axis=None)
-    assert b"Zqx" not in run.folder.journal.read_bytes() and "pseudonym" in json.dumps(run.federation.outside_guarantee)
+    assert marker.encode() not in run.folder.journal.read_bytes()
+    assert "pseudonym" in json.dumps(run.federation.outside_guarantee)
+
+
+def test_pseudonyms_match_only_under_the_same_secret_in_the_same_run():
+    def of(secret, run, keys=("a1", "b2")):
+        return set(pseudonyms(as_cells(pa.table({"key": keys})), "key", secret, run))
+
+    assert len(of(b"ours", "first") & of(b"ours", "first", ["b2", "c3"])) == 1
+    assert not of(b"ours", "first") & (of(b"ours", "second") | of(b"a guess", "first"))
 
 
 def test_a_site_that_forgot_rounds_of_unmasked_training_stops_the_run(tmp_path, home):
