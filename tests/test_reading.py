@@ -2,6 +2,7 @@
 
 import datetime
 import gzip
+import lzma
 from decimal import Decimal
 from pathlib import Path
 
@@ -21,7 +22,7 @@ from fedsynth.study.columns import MAX_COLUMNS
 from fedsynth.tables.cells import cells_of, text_counts
 from fedsynth.tables.reading import read_table
 from fedsynth.tables.sources import delimited, statistical
-from fedsynth.tables.sources.source import LONGEST_CELL, Unreadable
+from fedsynth.tables.sources.source import LONGEST_CELL
 
 CLEAN = """\
 ward,town,weight,cost,seen
@@ -208,10 +209,16 @@ def typed_frame():
     return pd.DataFrame(TABLE | numbers | {"seen": days})
 
 
-def test_a_damaged_catalogue_of_sas_labels_is_named():
+def test_sas_labels_come_from_the_catalogue_and_a_damaged_one_is_named():
+    for packed in (Path(__file__).parent / "fixtures" / "sas").glob("*.xz"):
+        saved(lzma.decompress(packed.read_bytes()), packed.stem)
+    survey = Path("survey.sas7bdat")
+    table = read(survey)
+    assert table["workshop"] == ["R", "SAS"] * 4 and table["gender"] == ["Female"] * 3 + [""] + ["Male"] * 4
     saved(b"junk" * 400, "formats.sas7bcat")
-    with pytest.raises(Unreadable, match="labels in formats"):
-        statistical._catalogue(Path("site.sas7bdat"), "cp1252")
+    with pytest.raises(CheckFailed) as failure:
+        read(survey)
+    assert "labels in formats" in failure.value.for_holder
 
 
 def test_parquet_stata_spss_and_sas_give_the_same_table(monkeypatch):
