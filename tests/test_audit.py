@@ -68,7 +68,7 @@ def test_honest_sites_pass_and_no_real_ledger_is_touched(monkeypatch, home):
 @pytest.mark.usefixtures("servers")
 def test_halved_noise_fails_the_command(monkeypatch):
     faults.halved_noise(monkeypatch)
-    result, logged = audit_command(monkeypatch, "--trials", 16, "--confidence", 0.75)
+    result, logged = audit_command(monkeypatch, "--trials", 32, "--confidence", 0.75)
     assert result.exit_code == 1 and "is refuted" in result.output
     assert logged.metrics["audit/bound"] > 1 and logged.tags["audit"] == "refuted"
 

@@ -153,6 +153,7 @@ def test_one_image_moves_no_sum_past_its_sensitivity(seed, tone, label, clip):
 
 
 def test_exact_predictions_are_the_networks_own():
+    torch.manual_seed(0)
     inputs, network = image_inputs(bars(300)[0][..., None]), image_classifier(SPEC).eval()
     network[-1].bias.data -= network(inputs).detach().mean(0)
     assert (ExactPredictions(network)(inputs) == network(inputs).argmax(1).numpy()).mean() > 0.95
