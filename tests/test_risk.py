@@ -1,5 +1,7 @@
 """Each attack against a worked example or an independent implementation, and the verdict."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -117,6 +119,19 @@ def test_copying_one_row_in_twenty_fails_at_that_site_alone(people, held_out, ji
 def test_a_fresh_sample_passes(columns):
     tables = ([patients(count, 3 * seed + k, columns) for k, count in enumerate((500, 1500, 60))] for seed in range(20))
     assert sum(risk(*three, keys=("sex", "age")).verdict.word == "pass" for three in tables) >= 19
+
+
+@pytest.mark.parametrize("sites", [1, 5, 20, 400])
+def test_more_sites_do_not_make_a_harmless_release_fail_more_often(sites):
+    attack, chances = compared(hits(300, 1000), hits(40, 200)), np.random.default_rng(0).random((2000, sites))
+
+    def fails(chance):
+        return (
+            Evidence({}, 200, attacks={"membership": replace(attack, chance=chance)}, sites=sites).verdict.word
+            == "fail"
+        )
+
+    assert np.mean([fails(release.min()) for release in chances]) < 0.045 and fails(1e-5)
 
 
 def test_a_table_that_is_the_real_one_fails_without_a_holdout():

@@ -41,13 +41,14 @@ class Evidence:
     links: Links | None = None
     identifiers: dict[str, float] = field(default_factory=dict)  # the share of a column's real texts that recur
     rebuilt: bool = False
+    sites: int = 1  # that each give a verdict on the same release
     notes: list[str] = field(default_factory=list)
 
     @property
     def verdict(self) -> Verdict:
         if self.rebuilt:
             return Verdict("fail", "The table is the real one, row for row.")
-        return verdict_of(self.attacks, self.held_out_people, self.identifiers)
+        return verdict_of(self.attacks, self.held_out_people, self.identifiers, self.sites)
 
     @property
     def figures(self) -> dict[str, float]:

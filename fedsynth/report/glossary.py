@@ -27,7 +27,7 @@ IMAGES = {
 }
 PREDICTION = {"auroc": "AUROC", "auprc": "AUPRC", "f1": "F1", "r2": "R²"}
 ATTACKS = {
-    "membership": ("Membership inference", "Accuses the people whom the table comes closest to."),
+    "membership": ("Membership inference", "Accuses the people whom the synthetic data comes closest to."),
     "membership_ranking": ("Membership ranking", "Ranks everyone by closeness. Success is the AUROC."),
     "exact_copies": ("Exact copies", "Finds a person's whole row in the table."),
     "binned_copies": ("Rough copies", "Finds it once numbers are put into bins."),

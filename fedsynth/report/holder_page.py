@@ -1,7 +1,7 @@
 """The page of one data holder: exact evidence, which stays with it."""
 
 from fedsynth.evaluation.evidence import Evidence
-from fedsynth.evaluation.verdict import FALSE_ALARMS, alarms
+from fedsynth.evaluation.verdict import alarms, false_alarms
 from fedsynth.report.charts import Point, Scatter, exactly
 from fedsynth.report.pages import rendered
 from fedsynth.report.part_in_run import PartInRun
@@ -22,8 +22,8 @@ def holder_page(title: str, evidence: Evidence, run: PartInRun | None = None) ->
         title=title,
         evidence=evidence,
         run=run,
-        alarms=alarms(evidence.attacks),
-        false_alarms=FALSE_ALARMS,
+        alarms=alarms(evidence.attacks, evidence.sites),
+        false_alarms=false_alarms(evidence.sites),
         uses=exact_uses(evidence),
         risk_map=risk_map,
     )

@@ -182,11 +182,11 @@ class Participation:
         return self._charged(question, "pseudonyms", cost, lambda: messages.Pseudonyms(pseudonyms=match.pseudonyms))
 
     def _scores(self, question: messages.AskScores) -> bytes:
-        scoring = Scoring(self._folder, self._snapshot, question)
+        scoring = Scoring(self._folder, self._snapshot, question, len(self._roster))
         reply = messages.serialised(messages.Scores(scores={}))
         if self._share.metrics == "exact":
             reply = self._charged(question, "exact scores", Cost(), lambda: messages.Scores(scores=scoring.figures))
-        scoring.write_page(self._share, len(self._roster))
+        scoring.write_page(self._share)
         return reply
 
 

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 
 import numpy as np
@@ -30,7 +30,7 @@ Tables = tuple[pa.Table, pa.Table, pa.Table]  # trained on, held out, synthetic
 
 
 class Scoring:
-    def __init__(self, folder: SiteFolder, snapshot: Snapshot, question: AskScores) -> None:
+    def __init__(self, folder: SiteFolder, snapshot: Snapshot, question: AskScores, sites: int) -> None:
         self._folder, self._terms, self._run = folder, snapshot.terms, question.run
         self._evidence: Evidence | None = None
         with self._unnoticed():
@@ -41,7 +41,7 @@ class Scoring:
             tables = snapshot.parts["training"].table, snapshot.parts["holdout"].table, sent_table(question.synthetic)
             marked = snapshot.marked["training"], snapshot.marked["holdout"]
             judge = self._of_images if self._terms.images else self._of_table
-            self._evidence = evidence = judge(question, tables, marked)
+            self._evidence = evidence = replace(judge(question, tables, marked), sites=sites)
             content = {
                 "verdict": asdict(evidence.verdict),
                 "scores": evidence.scores,
@@ -70,11 +70,11 @@ class Scoring:
     def figures(self) -> dict[str, float]:
         return self._evidence.figures if self._evidence else {}
 
-    def write_page(self, sharing: Sharing, sites: int) -> None:
+    def write_page(self, sharing: Sharing) -> None:
         """Call it after the last answer, since the page lists them all."""
         with self._unnoticed():
             if self._evidence:
-                run = part_in_run(self._folder.ledger, self._run, self._terms, sharing, sites)
+                run = part_in_run(self._folder.ledger, self._run, self._terms, sharing, self._evidence.sites)
                 page = holder_page(f"{self._terms.name}: the report of {self._folder.name}", self._evidence, run)
                 write_private(self._folder.results(self._run) / PAGE, page.encode())
 
