@@ -1,8 +1,10 @@
 """The one DP-SGD step, and what it is charged."""
 
 import math
+from pkgutil import resolve_name
 
 import numpy as np
+import pyarrow as pa
 import pytest
 import torch
 from hypothesis import given
@@ -10,12 +12,19 @@ from hypothesis import strategies as st
 from opacus import GradSampleModule
 from opacus.accountants.analysis.rdp import compute_rdp
 
-from fedsynth.models.networks import load_vector, perceptron
+from fedsynth.models.classifiers import row_classifier
+from fedsynth.models.layout import Architecture, Layout
+from fedsynth.models.networks import Blocks, load_vector, perceptron, vector_of
 from fedsynth.privacy import private_gradients
 from fedsynth.privacy.accounting import ORDERS, Allowance
 from fedsynth.privacy.private_gradients import PrivateGradients
 from fedsynth.privacy.subsampling import DpSgd
+from fedsynth.queries.query import Rows
+from fedsynth.site.learners.catalogue import ClassifierLearner, GanLearner, VaeLearner
 from fedsynth.study.study import Privacy, Terms
+from fedsynth.tables.categories import CategoryCoding
+from fedsynth.tables.cells import as_cells
+from fedsynth.tables.encoding import Encoding
 
 QUIET = DpSgd.model_construct(rate=0.1, multiplier=0.0, steps=1)
 
@@ -25,14 +34,15 @@ def network(widths=(6, 8, 3)):
     return perceptron(widths).cpu()
 
 
-def gradient(rows, plan=QUIET, widths=(6, 8, 3)):
+def gradient(rows, plan=QUIET, widths=(6, 8, 3), parts=1):
     net = network(widths)
-    PrivateGradients(plan, [net]).set(lambda: 0.1 * net(rows).square().sum(1))
+    PrivateGradients(plan, [net]).set(0.1 * net(part).square().sum(1) for part in rows.tensor_split(parts))
     return torch.cat([parameter.grad.flatten() for parameter in net.parameters()])
 
 
 @pytest.mark.filterwarnings("ignore:Full backward hook")
-def test_clipping_agrees_with_opacuss_gradients_of_single_rows(monkeypatch):
+@pytest.mark.parametrize("parts", [1, 3, 50])
+def test_clipping_agrees_with_opacuss_gradients_of_single_rows(monkeypatch, parts):
     monkeypatch.setattr(private_gradients, "JITTER", 0)
     rows = torch.randn(40, 6, generator=torch.Generator().manual_seed(1)) * torch.logspace(-2, 1, 40)[:, None]
     net = GradSampleModule(network(), loss_reduction="sum")
@@ -40,7 +50,7 @@ def test_clipping_agrees_with_opacuss_gradients_of_single_rows(monkeypatch):
     single = torch.cat([parameter.grad_sample.flatten(1) for parameter in net.parameters()], 1)
     norms = single.norm(dim=1, keepdim=True)
     assert norms.min() < 1 < norms.max()
-    assert torch.allclose(gradient(rows), (single / norms.clamp(min=1)).sum(0), atol=2e-3)
+    assert torch.allclose(gradient(rows, parts=parts), (single / norms.clamp(min=1)).sum(0), atol=2e-3)
 
 
 @given(st.lists(st.floats(width=32), min_size=6, max_size=6))
@@ -54,12 +64,13 @@ def test_no_row_moves_the_sum_by_more_than_one(row):
 def test_chance_and_not_rounding_decides_a_row_at_a_kink():
     net, rows = perceptron([2, 1, 1], slope=-1.0).cpu(), torch.ones(10_000, 2)
     load_vector(np.array([1, -1, 1e-6, 100, 0], np.float32), net)
-    PrivateGradients(QUIET, [net]).set(lambda: net(rows)[:, 0])
+    PrivateGradients(QUIET, [net]).set(net(part)[:, 0] for part in [rows])
     assert net[0].bias.grad.abs() < 0.05 * len(rows)
 
 
-def test_an_empty_batch_still_gets_all_the_noise():
-    noise = gradient(torch.zeros(0, 6), DpSgd(rate=0.1, multiplier=3, steps=1), widths=(6, 200, 100))
+@pytest.mark.parametrize("parts", [1, 4])
+def test_an_empty_batch_still_gets_all_the_noise(parts):
+    noise = gradient(torch.zeros(0, 6), DpSgd(rate=0.1, multiplier=3, steps=1), widths=(6, 200, 100), parts=parts)
     assert noise.std().item() == pytest.approx(3, rel=0.035) and (noise != 0).all()
 
 
@@ -68,6 +79,27 @@ def test_batches_are_poisson_samples():
     batches = [private.batch(50) for _ in range(4000)]
     assert np.var([len(batch) for batch in batches]) == pytest.approx(50 * 0.2 * 0.8, rel=0.15)
     assert np.bincount(np.concatenate(batches)) / 4000 == pytest.approx(0.2, abs=0.045)
+
+
+@pytest.mark.parametrize("kind", ["GAN", "VAE", "classifier"])
+def test_a_batch_of_all_rows_is_worked_through_in_parts(monkeypatch, kind):
+    encoding = Encoding(columns=[CategoryCoding(name=name, labels=("a", "b")) for name in "yz"])
+    layout = Layout(encoding=encoding, shares=[1 / 3] * 6, conditions=[0])
+    common = {"batch": 10, "private": DpSgd(rate=1, multiplier=1, steps=1)}
+    networks = {"decoder": Architecture(layout=layout, latent=2, hidden=(4,)), "hidden": (4,), "learning_rate": 0.1}
+    learner = {
+        "GAN": GanLearner(**common, **networks, generator="site", critic="site"),
+        "VAE": VaeLearner(**common, **networks, decoder_placement="site"),
+        "classifier": ClassifierLearner(**common, of=layout),
+    }[kind]
+    sizes, one_hot = [], Blocks.rows
+    monkeypatch.setattr(Blocks, "rows", lambda self, *rows: sizes.append(len(rows[0])) or one_hot(self, *rows))
+    monkeypatch.setattr(private_gradients, "VALUES_AT_ONCE", 3000)
+
+    rows = Rows(as_cells(pa.table({"y": ["a", "b"] * 1000, "z": ["a"] * 2000})))
+    inputs = {"shared": vector_of(row_classifier(layout)), "counts": np.ones(3, np.float32)}
+    resolve_name(learner.training)(learner, rows, None).step(inputs)
+    assert sum(sizes) == 2000 and max(sizes) * layout.width < 3000
 
 
 def test_a_network_that_mixes_rows_is_refused():
@@ -96,5 +128,5 @@ def test_several_rows_a_person_cost_at_least_their_square():
 def test_no_weights_let_a_row_pass_the_clip(weight):
     net = network((1, 1, 1, 1))
     load_vector(np.array([weight, 0, 0, 0, 2 * weight, 0], np.float32), net)
-    PrivateGradients(QUIET, [net]).set(lambda: net(torch.ones(1, 1))[:, 0])
+    PrivateGradients(QUIET, [net]).set(net(part)[:, 0] for part in [torch.ones(1, 1)])
     assert torch.cat([parameter.grad.flatten() for parameter in net.parameters()]).norm() <= 1

@@ -1,7 +1,5 @@
 """A classifier's local steps, on the site's rows and a top-up of synthetic ones."""
 
-from functools import partial
-
 import numpy as np
 import torch
 
@@ -60,17 +58,19 @@ class ClassifierTraining:
         steps = plan.steps if plan else min(MOST_STEPS, -(-(count + learner.top_up) // learner.batch))
         for _ in range(steps):
             if plan and self._private:
-                real, added = self._private.batch(count), min(round(plan.rate * learner.top_up), 10 * learner.batch)
+                added = min(round(plan.rate * learner.top_up), 10 * learner.batch)
+                parts = self._private.parts(count, width=self._blocks.width, added=added)
             else:
                 added = self._rng.binomial(learner.batch, learner.top_up / (count + learner.top_up))
-                real = self._rng.integers(max(count, 1), size=learner.batch - added)
+                parts = [self._rng.integers(max(count, 1), size=learner.batch - added)]
             made = self._rng.choice(len(chances), added, p=chances) if added else np.zeros(0, int)
-            errors = partial(row_errors, self._network, *self._batch(real, made, inputs))
+            batches = zip(parts, np.array_split(made, len(parts)), strict=True)
+            errors = (row_errors(self._network, *self._batch(*batch, inputs)) for batch in batches)
             if self._private:
                 self._private.set(errors)
                 self._optimiser.step()
             else:
-                descend(self._optimiser, loss := errors().mean())
+                descend(self._optimiser, loss := next(errors).mean())
                 losses.append(loss.item())
         return vector_of(self._network), sum(losses) / max(steps, 1)
 

@@ -89,8 +89,9 @@ class GanTraining:
             descend(self._for_critic, critic.wasserstein_loss(self._batches.meeting(conditions), fake))
             return
         assert self._private and learner.private
-        real = self._batches.rows(self._private.batch(len(self._batches)))
-        self._private.set(lambda: critic.row_losses(real, fake))
+        parts = self._private.parts(len(self._batches), width=fake.shape[1], added=len(fake))
+        real = (self._batches.rows(part) for part in parts)
+        self._private.set(map(critic.row_losses, real, fake.tensor_split(len(parts))))
         noise = learner.private.multiplier
         critic.optimiser(learner.learning_rate, noise=noise, usual_batch=learner.batch, own_batch=len(fake)).step()
 

@@ -44,7 +44,8 @@ class VaeTraining:
     def _train(self) -> float:
         count, losses = len(self._batches), partial(row_losses, self._encoder, self._decoder)
         if self._private:
-            self._private.set(partial(losses, self._batches.rows(self._private.batch(count))))
+            parts = self._private.parts(count, width=self._decoder.blocks.width)
+            self._private.set(losses(self._batches.rows(part)) for part in parts)
             self._optimiser.step()
             return 0.0
         loss = losses(self._batches.rows(self._batches.rng.integers(count, size=self._learner.batch))).mean()
