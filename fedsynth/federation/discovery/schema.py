@@ -50,14 +50,15 @@ def discover_schema(federation: Federation) -> Schema:
     if not encoding.codings:
         raise Refusal("No column has values common enough to be found privately. Declare them under `columns`.")
 
+    # With few people, noise may have decided the type, so the remedy covers either.
+    remedy = "Declare a category's `values`, or the `type`, `min` and `max` of a number or date."
     notes = {
         "Given fresh ids: {}.": list(ids),
         "Left out, by the study or because the name suggests personal details: {}.": [
             name for name in declared if name not in found
         ],
-        "Left out, because no label is common enough to be named: {}. If it is a category, declare its "
-        "`values`.": free_text,
-        "Left empty, because it has too few values to find their range: {}. Declare `min` and `max`.": [
+        "Left out, because no label is common enough to be named: {}. " + remedy: free_text,
+        "Left empty, because too few values stand out from the noise: {}. " + remedy: [
             name for name, coding in quantities.items() if not coding.weights
         ],
     }
