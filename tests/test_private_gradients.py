@@ -14,7 +14,7 @@ from opacus.accountants.analysis.rdp import compute_rdp
 
 from fedsynth.models.classifiers import row_classifier
 from fedsynth.models.layout import Architecture, Layout
-from fedsynth.models.networks import Blocks, load_vector, perceptron, vector_of
+from fedsynth.models.networks import load_vector, perceptron, vector_of
 from fedsynth.privacy import private_gradients
 from fedsynth.privacy.accounting import ORDERS, Allowance
 from fedsynth.privacy.private_gradients import PrivateGradients
@@ -81,25 +81,45 @@ def test_batches_are_poisson_samples():
     assert np.bincount(np.concatenate(batches)) / 4000 == pytest.approx(0.2, abs=0.045)
 
 
-@pytest.mark.parametrize("kind", ["GAN", "VAE", "classifier"])
-def test_a_batch_of_all_rows_is_worked_through_in_parts(monkeypatch, kind):
+def step_over_all_rows(kind, values_at_once):
+    """The noiseless gradient of 2,000 real rows and any synthetic ones, and how many rows each part had."""
     encoding = Encoding(columns=[CategoryCoding(name=name, labels=("a", "b")) for name in "yz"])
     layout = Layout(encoding=encoding, shares=[1 / 3] * 6, conditions=[0])
-    common = {"batch": 10, "private": DpSgd(rate=1, multiplier=1, steps=1)}
+    common = {"batch": 100, "private": DpSgd(rate=1, multiplier=1, steps=1)}
     networks = {"decoder": Architecture(layout=layout, latent=2, hidden=(4,)), "hidden": (4,), "learning_rate": 0.1}
     learner = {
         "GAN": GanLearner(**common, **networks, generator="site", critic="site"),
         "VAE": VaeLearner(**common, **networks, decoder_placement="site"),
-        "classifier": ClassifierLearner(**common, of=layout),
+        "classifier": ClassifierLearner(**common, of=layout, top_up=300),
     }[kind]
-    sizes, one_hot = [], Blocks.rows
-    monkeypatch.setattr(Blocks, "rows", lambda self, *rows: sizes.append(len(rows[0])) or one_hot(self, *rows))
-    monkeypatch.setattr(private_gradients, "VALUES_AT_ONCE", 3000)
+    torch.manual_seed(0)
+    rows = Rows(as_cells(pa.table({"y": ["a"] * 500 + ["b"] * 1500, "z": ["a", "b"] * 1000})))
+    inputs = {"shared": vector_of(row_classifier(layout)), "counts": np.full(3, 100, np.float32)}
+    inputs |= {"states": np.array([[0, 3], [1, 4]]), "offsets": np.zeros((2, 0))}
 
-    rows = Rows(as_cells(pa.table({"y": ["a", "b"] * 1000, "z": ["a"] * 2000})))
-    inputs = {"shared": vector_of(row_classifier(layout)), "counts": np.ones(3, np.float32)}
-    resolve_name(learner.training)(learner, rows, None).step(inputs)
-    assert sum(sizes) == 2000 and max(sizes) * layout.width < 3000
+    sizes, gradients = [], []
+    seeded, set_gradients = np.random.default_rng, PrivateGradients.set
+
+    def watched(self, row_losses):
+        set_gradients(self, (sizes.append(len(losses)) or losses for losses in row_losses))
+        gradients.extend(layer.weight.grad.flatten().clone() for layer in self._layers)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(private_gradients, "VALUES_AT_ONCE", values_at_once)
+        patch.setattr(private_gradients, "JITTER", 0)
+        patch.setattr(np.random, "default_rng", lambda: seeded(0))
+        patch.setattr(PrivateGradients, "_noise", lambda self, like: 0)
+        patch.setattr(PrivateGradients, "set", watched)
+        resolve_name(learner.training)(learner, rows, None).step(inputs)
+    return torch.cat(gradients), sizes
+
+
+@pytest.mark.parametrize(("kind", "rows"), [("GAN", 2300), ("VAE", 2000), ("classifier", 2300)])
+def test_a_large_batch_is_worked_through_in_parts_that_count_each_row_once(kind, rows):
+    (whole, one_part), (in_parts, sizes) = (step_over_all_rows(kind, values) for values in (10**9, 3000))
+    assert one_part == [sum(sizes)] == [rows] and max(sizes) < 300
+    # A VAE draws each row's latent vector anew.
+    assert kind == "VAE" or (whole - in_parts).norm() < 0.1
 
 
 def test_a_network_that_mixes_rows_is_refused():
