@@ -96,6 +96,14 @@ def test_exact_ranges_are_used_and_declared_outside_the_guarantee(start_run):
     assert "exact minimum and maximum of: hours" in run.federation.outside_guarantee[0]
 
 
+def test_a_range_that_cannot_be_found_is_named_with_its_remedy(start_run):
+    few = dealt(pd.DataFrame({"sex": ["F", "M"] * 15, "income": np.geomspace(1, 10**9, 30).astype(int)}))
+    study = {"columns": {"sex": {"values": ["F", "M"]}, "income": "integer"}, "privacy": {"epsilon": 0.1}}
+    # Now and then noise passes for values, so one run of several must tell.
+    notes = (note for _ in range(5) for note in discover_schema(start_run(few, **study).federation).notes)
+    assert any('"income"' in note and "`min` and `max`" in note for note in notes)
+
+
 def test_a_fully_declared_study_spends_nothing_on_discovery(start_run):
     columns = {"sex": {"values": ["F", "M"]}, "hours": {"type": "integer", "min": 1, "max": 20}}
     run = start_run(dealt(table()[list(columns)]), columns=columns)

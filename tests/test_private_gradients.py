@@ -61,6 +61,14 @@ def test_no_row_moves_the_sum_by_more_than_one(row):
         assert (gradient(torch.cat([others, torch.tensor([row])])) - gradient(others)).norm() <= 1
 
 
+def test_a_row_without_a_gradient_adds_nothing(monkeypatch):
+    monkeypatch.setattr(private_gradients, "JITTER", 0)
+    net, counted = network(), torch.tensor([1.0, 0.0, 1.0])
+    PrivateGradients(QUIET, [net]).set(0.1 * counted * net(part).square().sum(1) for part in [torch.ones(3, 6)])
+    found = torch.cat([parameter.grad.flatten() for parameter in net.parameters()])
+    assert found.norm() > 0.01 and torch.allclose(found, gradient(torch.ones(2, 6)), atol=1e-6)
+
+
 def test_chance_and_not_rounding_decides_a_row_at_a_kink():
     net, rows = perceptron([2, 1, 1], slope=-1.0).cpu(), torch.ones(10_000, 2)
     load_vector(np.array([1, -1, 1e-6, 100, 0], np.float32), net)
