@@ -40,8 +40,8 @@ def attempt(out):
     try:
         synthesise([Path(sys.argv[2])], out, resume=RunFolder(out).record() is not None)
     except Exception as error:
-        pause(f"stopped {type(error).__name__}: {error}")
-        os._exit(1)
+        order = pause(f"stopped {type(error).__name__}: {error}")
+        os._exit(0 if order == "give up" else 1)
     os._exit(0)
 
 
